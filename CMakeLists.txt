@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.22)
+project(symx VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "An array compiler for C++")
+
+option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SYMX_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(SYMX_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SYMX_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SYMX_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Both misfire: on designated initialisers that leave members out, and inside std::string in g++ 12.
+  add_compile_options(-Wno-missing-field-initializers -Wno-restrict)
+endif()
+
+include(GNUInstallDirs)
+add_subdirectory(src)
+include(cmake/Install.cmake)
+
+if(SYMX_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(SYMX_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,36 @@
+// The whole public interface.
+#pragma once
+
+// Programs may rely on this header for these.
+#include <array>
+#include <complex>
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <iosfwd>
+#include <map>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "symx/array.hpp"
+#include "symx/counters.hpp"
+#include "symx/device.hpp"
+#include "symx/dtype.hpp"
+#include "symx/error.hpp"
+#include "symx/flags.hpp"
+#include "symx/function.hpp"
+#include "symx/ops/create.hpp"
+#include "symx/ops/elementwise.hpp"
+#include "symx/ops/layout.hpp"
+#include "symx/ops/linalg.hpp"
+#include "symx/ops/reduce.hpp"
+#include "symx/shape.hpp"
+#include "symx/shared.hpp"
+#include "symx/var.hpp"
