@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Times one peer on the workloads and prints a JSON line per workload and variant.
+
+Inputs are on the device before the clock starts. `seconds` is the median wall time of one call among
+back-to-back calls that end in a synchronisation; `first_call` includes compiling. Each peer also runs as an
+expert would tune it: PyTorch captured in a CUDA graph, Numba (CPU only) in parallel. float32 products use
+no TF32.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+from workloads import Array, Arrays, Workload, sample, workloads
+
+Call = Callable[[], Any]
+Wait = Callable[[Any], object]  # is given the last call's result
+Variants = Iterator[tuple[str, Call, Wait]]
+
+SHARED_NAMES = ("sqrt", "log", "exp", "amax")
+
+
+def namespace(module: ModuleType, **own: Any) -> SimpleNamespace:
+    return SimpleNamespace(**{name: getattr(module, name) for name in SHARED_NAMES}, **own)
+
+
+def no_wait(_result: Any) -> None:
+    pass
+
+
+def eager_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
+    xp = import_module("cupy" if gpu else "numpy")
+    o = namespace(xp, erf=import_module("cupyx.scipy.special" if gpu else "scipy.special").erf)
+    args = [xp.asarray(a) for a in inputs]
+    wait: Wait = (lambda _: xp.cuda.runtime.deviceSynchronize()) if gpu else no_wait
+    yield "eager", partial(w.body, o, *args), wait
+    if w.kind == "latency" and gpu:
+        yield "host_to_host", lambda: w.body(o, *map(xp.asarray, inputs))[0].get(), wait
+
+
+def jax_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
+    os.environ.setdefault("JAX_PLATFORMS", "cuda" if gpu else "cpu")
+    import jax
+    import jax.numpy as jnp
+
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_default_matmul_precision", "highest")
+    args = jax.block_until_ready([jnp.asarray(a) for a in inputs])
+    compiled = jax.jit(partial(w.body, namespace(jnp, erf=jax.scipy.special.erf)))
+    yield "jit", partial(compiled, *args), jax.block_until_ready
+    if w.kind == "latency":
+        yield "host_to_host", lambda: np.asarray(compiled(*inputs)[0]), no_wait
+
+
+def torch_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
+    import torch
+
+    torch.compiler.reset()
+    o = namespace(torch, erf=torch.erf)
+    device = "cuda" if gpu else "cpu"
+    args = [torch.from_numpy(a).to(device) for a in inputs]
+    wait: Wait = (lambda _: torch.cuda.synchronize()) if gpu else no_wait
+    compiled = torch.compile(lambda *a: w.body(o, *a), dynamic=False)
+    yield "compile", partial(compiled, *args), wait
+    if w.kind == "latency":
+        yield (
+            "host_to_host",
+            lambda: compiled(*(torch.from_numpy(a).to(device) for a in inputs))[0].cpu(),
+            wait,
+        )
+    if not gpu or w.kind in ("library", "latency"):
+        return
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = compiled(*args)
+
+    def replay() -> Arrays:
+        graph.replay()
+        return result
+
+    yield "compile_graph", replay, wait
+
+
+def numba_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
+    import numba_loops
+
+    if hasattr(numba_loops, w.name) and not gpu:
+        yield "loops", partial(getattr(numba_loops, w.name), *inputs), no_wait
+
+
+PEERS = {
+    "cupy": eager_variants,
+    "jax": jax_variants,
+    "numba": numba_variants,
+    "numpy": eager_variants,
+    "torch": torch_variants,
+}
+
+
+def first_output_on_host(result: Any) -> Array:
+    value = result[0] if isinstance(result, tuple) else result
+    return value.cpu() if hasattr(value, "cpu") else value.get() if hasattr(value, "get") else value
+
+
+def measure(call: Call, wait: Wait) -> dict[str, Any]:
+    def mean_of(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            result = call()
+        wait(result)
+        return (time.perf_counter() - start) / count
+
+    first, warm = mean_of(1), mean_of(1)
+    count = max(1, min(2000, int(0.03 / warm)))
+    seconds = statistics.median(mean_of(count) for _ in range(7 if warm < 0.2 else 3))
+    return {"first_call": first, "seconds": seconds, "sample": sample(first_output_on_host(call()))}
+
+
+def time_workload(w: Workload, peer: str, device: str) -> None:
+    row = {"workload": w.name, "peer": peer, "device": device}
+    try:
+        for variant, call, wait in PEERS[peer](w, w.inputs(), device == "gpu"):
+            print(json.dumps({**row, "variant": variant, **measure(call, wait)}), flush=True)
+    except Exception as error:  # noqa: BLE001 - one failure must not cost the other rows
+        print(json.dumps({**row, "error": repr(error)[:200]}), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=PEERS)
+    parser.add_argument("device", choices=("cpu", "gpu"))
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", cache)  # so that the first call is cold
+        for w in workloads(big=args.device == "gpu"):
+            if not args.names or w.name in args.names:
+                time_workload(w, args.peer, args.device)
+
+
+if __name__ == "__main__":
+    main()
