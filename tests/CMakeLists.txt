@@ -1,0 +1,57 @@
+# The test executable, and the checks of the source tree's and the library's structure.
+find_package(GTest REQUIRED)
+find_package(Boost REQUIRED)
+find_package(Threads REQUIRED)
+
+add_executable(symx_tests
+  support/arrays.cpp
+  support/backend.cpp
+  support/child_process.cpp
+  support/graph_builder.cpp
+  support/graph_families.cpp
+  support/main.cpp
+  support/operations.cpp
+  accuracy_test.cpp
+  array_test.cpp
+  elementwise_test.cpp
+  flags_test.cpp
+  function_test.cpp
+  fusion_test.cpp
+  layout_test.cpp
+  matmul_test.cpp
+  process_test.cpp
+  random_graph_test.cpp
+  reduce_test.cpp
+  shared_test.cpp
+  var_test.cpp)
+target_include_directories(symx_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(symx_tests PRIVATE symx_objects GTest::gtest GTest::gmock Boost::headers Threads::Threads)
+# The tests spend their time in compilers, so optimising them further only slows the build.
+target_compile_options(symx_tests PRIVATE -O1)
+
+if(TARGET symx_example_csv)
+  target_sources(symx_tests PRIVATE csv_test.cpp)
+  target_link_libraries(symx_tests PRIVATE symx_example_csv)
+endif()
+
+# Many cases share a process, since creating a GPU context takes 0.4 s.
+function(symx_add_test name filter)
+  add_test(NAME ${name} COMMAND symx_tests --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache
+    SKIP_RETURN_CODE 77
+    TIMEOUT 1200)
+endfunction()
+
+symx_add_test(host "-*/reference:*/cpu:*/gpu")
+symx_add_test(reference "*/reference")
+foreach(device cpu gpu)
+  symx_add_test(${device} "*/${device}:-RandomGraphs.*")
+  symx_add_test(${device}_random_graphs "RandomGraphs.*/${device}")
+endforeach()
+
+add_test(NAME layers
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)
+add_test(NAME exports
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:symx>
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/check_exports.cmake)
