@@ -224,7 +224,7 @@ TEST_P(Elementwise, IntegerOverflowIsNotOptimisedAway) {
       std::vector<int>{kHighest, -7});
   EXPECT_TRUE(holds(out[0], {0, 1}));
   EXPECT_TRUE(holds(out[1], {-1, -7}));
-  EXPECT_TRUE(holds(out[2], {kHighest / 4, -2}));
+  EXPECT_TRUE(holds(out[2], Longs{kHighest / 4, -2}));
   EXPECT_TRUE(holds(out[3], {3, 1}));
   EXPECT_TRUE(holds(out[4], {0, 0}));
 }
