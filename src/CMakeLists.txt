@@ -1,0 +1,47 @@
+# The library. Its objects are a target of their own, so that tests can reach what it does not export.
+include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+
+find_package(Boost 1.70 REQUIRED CONFIG)
+find_package(fmt 8 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
+
+symx_embed(common_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/common.hpp)
+symx_embed(per_lane_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/per_lane.hpp)
+symx_embed(cpu_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu.hpp)
+symx_embed(cpu_math_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_math.hpp)
+symx_embed(cuda_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cuda.cuh)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(symx_objects OBJECT ${sources})
+set_target_properties(symx_objects PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(symx_objects
+  PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}
+  PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+# The interpreter is the reference, so it must round as written on hosts where compilers contract by default.
+target_compile_options(symx_objects PRIVATE -ffp-contract=off)
+target_link_libraries(symx_objects
+  PUBLIC fmt::fmt
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX PkgConfig::OpenBLAS PkgConfig::xxHash Threads::Threads ${CMAKE_DL_LIBS})
+set_property(SOURCE runtime/cpu/compiler.cpp PROPERTY COMPILE_DEFINITIONS
+  SYMX_BUILD_CXX="${CMAKE_CXX_COMPILER}" SYMX_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}")
+
+# CUDA's libraries are loaded at first use, so the toolkit only adds a place to look for them.
+find_package(CUDAToolkit QUIET)
+set_property(SOURCE runtime/cuda/library.cpp PROPERTY COMPILE_DEFINITIONS
+  SYMX_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+
+add_library(symx SHARED)
+add_library(symx::symx ALIAS symx)
+target_link_libraries(symx PRIVATE $<BUILD_INTERFACE:symx_objects>)
+target_include_directories(symx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(symx PUBLIC cxx_std_20)
+target_link_options(symx PRIVATE
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+set_target_properties(symx PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,0 +1,331 @@
+// The CPU's schedules. Every value is a vector, so a value has the same bits in a loop's body, in its tail
+// and hoisted out of it. The lanes run along an outer axis (map, and reductions down columns) or along an
+// inner one (row, reduce). A kernel does a range of tasks, and the runtime deals those to threads.
+#include "codegen/cpu/emit.hpp"
+
+#include <algorithm>
+
+#include "codegen/kernel/analysis.hpp"
+#include "core/support.hpp"
+
+namespace symx::cpu {
+namespace {
+
+constexpr std::int64_t kShortestLaneAxis = 6;
+constexpr std::int64_t kMapTask = 2048;     // elements
+constexpr std::int64_t kStepsInBlock = 32;  // additions into one accumulator before it is added to the total
+constexpr std::int64_t kLongestKeptRow = 1 << 17;
+constexpr int kKeepFromCost = 8;
+
+int lane_count(const Kernel& kernel, const Target& target) {
+  int widest = 1;
+  for (const Expr& expr : kernel.exprs) widest = std::max(widest, size_bytes(expr.dtype));
+  return target.vector_bytes / widest;
+}
+
+class Emitter final : public Printer {
+ public:
+  Emitter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target)
+      : Printer(kernel, buffers),
+        domain_(kernel.domain),
+        order_(order_axes(kernel, kShortestLaneAxis)),
+        along_rows_(order_.inner_runs_along_memory),
+        lanes_(lane_count(kernel, target)),
+        mask_bits_(8 * target.vector_bytes / lanes_) {
+    if (along_rows_ || !order_.outer.empty()) lane_axis_ = (along_rows_ ? order_.inner : order_.outer).back();
+    const bool keeps =
+        along_rows_ && order_.inner.size() == 1 && domain_.count(domain_.inner) <= kLongestKeptRow;
+    passes_ = plan_passes(kernel, keeps ? std::optional(kKeepFromCost) : std::nullopt);
+    all_roots_ = values_of(kernel.stores);
+    for (const Pass& pass : passes_)
+      all_roots_.insert(all_roots_.end(), pass.roots.begin(), pass.roots.end());
+  }
+
+  EmittedKernel emit() {
+    declare_kept_rows();
+    hoist(all_roots_, domain_.all(), 0);
+    block("for (idx task = begin; task < end; ++task)",
+          [&] { along_rows_ || !lane_axis_ ? row_task() : strip_task(); });
+    launch_.work = domain_.count(domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0)) /
+                   lanes_ * cost_of(kernel_);
+    launch_.arguments = collect(parameters_, [](const Parameter& p) { return p.argument; });
+    const char* name = passes_.empty() ? "map" : passes_.size() > 1 ? "row" : "reduce";
+    return {"extern \"C\" void ",
+            "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + "}\n",
+            fmt::format("{}, {} lanes{}, {} tasks", name, lanes_,
+                        lane_axis_ ? fmt::format(" along i{}", *lane_axis_) : "", launch_.tasks),
+            launch_};
+  }
+
+ private:
+  // ---- Expressions ----
+
+  std::string value_type(DType dtype) const override {
+    const std::string element =
+        dtype == DType::boolean ? fmt::format("i{}", mask_bits_) : element_type(dtype);
+    std::string name = element_type(dtype) + "v";
+    vector_types_[name] = element;
+    return name;
+  }
+
+  std::string uniform(const std::string& element, DType dtype) const override {
+    return fmt::format("splat<{}>({}{})", value_type(dtype), dtype == DType::boolean ? "-" : "", element);
+  }
+
+  std::optional<Size> lane_stride(const Index& address) const {
+    return lane_axis_ ? address.stride(*lane_axis_) : 0;
+  }
+
+  std::string access(const Expr& expr) override {
+    const std::string position = index(expr.index);
+    const std::string type = value_type(expr.dtype);
+    const std::string element =
+        expr.kind == Expr::kLoad ? fmt::format("{}[{}]", buffer(expr.source), position) : position;
+    const std::optional<Size> stride = lane_stride(expr.index);
+    if (!stride)
+      return fmt::format("tabulate<{0}>(i{1}, n, [&](idx i{1}) {{ return {2}; }})", type, *lane_axis_,
+                         element);
+    if (*stride == 0) return uniform(element, expr.dtype);
+    if (expr.kind == Expr::kIndex) return fmt::format("ramp<{}>({}, {})", type, position, size(*stride));
+    if (*stride == 1) return fmt::format("load<{}>(&{}, n)", type, element);
+    return fmt::format("load_strided<{}>(&{}, {}, n)", type, element, size(*stride));
+  }
+
+  void define_operation(const std::string& name, const Expr& expr, DType /*operand_dtype*/,
+                        Texts operands) override {
+    if (info(expr.op).per_lane) {
+      for (std::string& operand : operands) operand += "[lane]";
+      out_.line("{} {};", value_type(expr.dtype), name);
+      out_.line("for (int lane = 0; lane < {}; ++lane) {}[lane] = {};", lanes_, name,
+                code(expr, operands, ""));
+      return;
+    }
+    // A comparison's mask is as wide as its operands, and a kernel's masks all have one width.
+    const std::string text = code(expr, operands, value_type(expr.dtype));
+    const bool compares = info(expr.op).typing == Typing::boolean;
+    define(name, expr.dtype, compares ? fmt::format("convert<{}>({})", value_type(expr.dtype), text) : text);
+  }
+
+  std::string quotient(const std::string& dividend, const Size& divisor) override {
+    return fmt::format("quotient({}, {})", dividend, size(divisor));
+  }
+
+  std::string declarations() const {
+    Writer lines;
+    for (const auto& [name, element] : vector_types_)
+      lines.line("using {} = Vector<{}, {}>;", name, element, lanes_);
+    for (std::size_t i = 0; i < parameters_.size(); ++i) {
+      const Parameter& p = parameters_[i];
+      const std::string plain = p.type.substr(0, p.type.find(" __restrict"));
+      lines.line("{} const {} = argument<{}>(args[{}]);", p.type, p.name, plain, i);
+    }
+    return lines.text();
+  }
+
+  void store_all(const std::vector<Store>& stores) {
+    const Texts stored = values(values_of(stores));
+    for (std::size_t i = 0; i < stores.size(); ++i) {
+      const std::string name = buffer(stores[i].buffer);
+      const std::string element = fmt::format("{}[{}]", name, index(stores[i].address));
+      const Size stride = *lane_stride(stores[i].address);
+      if (stride == 0) {
+        out_.line("{} = {}[0];", element, stored[i]);
+      } else if (stride == 1) {
+        out_.line("store(&{}, {}, n);", element, stored[i]);
+      } else {
+        out_.line("store_strided(&{}, {}, {}, n);", element, size(stride), stored[i]);
+      }
+    }
+  }
+
+  // ---- Loops ----
+
+  /// Defines the leading axes, and the range [from, to) of the last, for one piece of `length` along it.
+  /// Returns the number of pieces in all.
+  std::int64_t decode_piece(std::vector<int> axes, const std::string& piece, std::int64_t length) {
+    const Size& extent = domain_.extents[axes.back()];
+    const std::int64_t pieces = ceil_div(extent.value(), length);
+    std::int64_t total = pieces;
+    axes.pop_back();
+    for (const int axis : axes) total *= domain_.extents[axis].value();
+    std::string along = piece;
+    if (!axes.empty()) {
+      const std::string count = number(piece + "s_in_line", pieces);
+      out_.line("const idx {0}_line = quotient({0}, {1});", piece, count);
+      decode(axes, piece + "_line");
+      along = fmt::format("({0} - {0}_line * {1})", piece, count);
+    }
+    out_.line("const idx from = {0} * {1}, to = least(from + {1}, {2});", along, length, size(extent));
+    return total;
+  }
+
+  /// A task is a strip of the lane axis, which is an outer one.
+  void strip_task() {
+    launch_.tasks = decode_piece(order_.outer, "task", passes_.empty() ? kMapTask : 4 * std::int64_t{lanes_});
+    hoist(all_roots_, bit(*lane_axis_) | domain_.inner, 0);
+    block(
+        fmt::format("for_steps<{}, 1>(from, to, [&](idx i{}, int n, int) INLINE", lanes_, *lane_axis_),
+        [&] { row(); }, "});");
+  }
+
+  /// A task is one row.
+  void row_task() {
+    launch_.tasks = domain_.count(domain_.outer());
+    decode(order_.outer, "task");
+    row();
+  }
+
+  void row() {
+    for (int number = 0; number < std::ssize(passes_); ++number) {
+      hoist(all_roots_, domain_.inner, number);
+      pass(passes_[number]);
+    }
+    store_all(row_stores(kernel_));
+  }
+
+  /// Several accumulators hide the latency of a cheap step.
+  int accumulator_count(const Pass& pass) const {
+    const bool cheap =
+        needed_by(kernel_, pass.roots, pass.restored).size() <= 6 && pass.reductions.size() == 1;
+    const bool long_enough = domain_.extents[order_.inner.back()].value() >= (along_rows_ ? 512 : 64);
+    return cheap && long_enough ? 4 : 1;
+  }
+
+  /// The inner axes go by in blocks. Each block is reduced on its own, then added to the totals.
+  void pass(const Pass& pass) {
+    for (const int r : pass.reductions) declare_state('t', r, std::nullopt);
+    const int accumulators = accumulator_count(pass);
+    const int step = along_rows_ ? lanes_ : 1;
+    const std::string blocks = fmt::format("blocks{}", accumulators);
+    const std::string range =
+        kernel_.chunk_axis ? fmt::format("block = {0} * i{1} / {2}, last = {0} * (i{1} + 1) / {2}", blocks,
+                                         *kernel_.chunk_axis, size(domain_.extents[*kernel_.chunk_axis]))
+                           : "block = 0, last = " + blocks;
+    block(fmt::format("for (idx {}; block < last; ++block)", range), [&] {
+      const std::string piece = fmt::format("block{}", accumulators);
+      out_.line("const idx {} = block;", piece);
+      number(blocks, decode_piece(order_.inner, piece, kStepsInBlock * step * accumulators));
+      for (const int r : pass.reductions) declare_state('a', r, accumulators);
+      block(
+          fmt::format("for_steps<{}, {}>(from, to, [&](idx i{}, int{}, int u) INLINE", step, accumulators,
+                      order_.inner.back(), along_rows_ ? " n" : ""),
+          [&] { pass_step(pass); }, "});");
+      for (const int r : pass.reductions) add_block_to_total(r, accumulators);
+    });
+    for (const int r : pass.reductions) finish_reduction(r);
+  }
+
+  void pass_step(const Pass& pass) {
+    for (const ExprId id : pass.restored) bind(id, kept_element(id));
+    values(pass.roots);
+    for (const ExprId id : pass.kept) out_.line("{} = {};", kept_element(id), values({id})[0]);
+    for (const int r : pass.reductions) {
+      const Reduction& reduction = kernel_.reductions[r];
+      Texts inputs = values(reduction.inputs);
+      const std::vector<Scalar> neutral = kernel_.initial_state(reduction);
+      for (std::size_t i = 0; i < inputs.size() && along_rows_; ++i) {
+        inputs[i] = fmt::format("first_lanes({}, n, {})", inputs[i], literal(neutral[i]));
+      }
+      accumulate(reduction, state_names('a', r, "[u]"), inputs);
+    }
+    store_all(pass.stores);
+  }
+
+  // ---- Reductions ----
+
+  /// The total, or an array of a block's accumulators.
+  void declare_state(char letter, int r, std::optional<int> count) {
+    const Texts names = state_names(letter, r);
+    const std::vector<Scalar> initial = kernel_.initial_state(kernel_.reductions[r]);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const bool wide = !count && sums_in_blocks(kernel_, kernel_.reductions[r]);
+      const Scalar value = wide ? initial[i].cast(DType::float64) : initial[i];
+      if (count) {
+        out_.line("{} {}[] = {{{}}};", value_type(value.dtype()), names[i],
+                  join(Texts(*count, literal(value))));
+      } else {
+        out_.line("{} {} = {};", value_type(value.dtype()), names[i], literal(value));
+      }
+    }
+  }
+
+  void add_block_to_total(int r, int accumulators) {
+    const Reduction& reduction = kernel_.reductions[r];
+    const Texts total = state_names('t', r);
+    const Texts first = state_names('a', r, "[0]");
+    for (int u = 1; u < accumulators; ++u)
+      accumulate(reduction, first, state_names('a', r, fmt::format("[{}]", u)));
+    if (!sums_in_blocks(kernel_, reduction)) return accumulate(reduction, total, first);
+    for (std::size_t i = 0; i < total.size(); ++i) out_.line("{} += convert<f64v>({});", total[i], first[i]);
+  }
+
+  /// Along a row, the lanes are combined pairwise and all take the result.
+  void finish_reduction(int r) {
+    const Reduction& reduction = kernel_.reductions[r];
+    const Texts total = state_names('t', r);
+    const Texts result = state_names('r', r);
+    for (std::size_t i = 0; i < total.size(); ++i) {
+      out_.line("{0} {1} = convert<{0}>({2});", value_type(kernel_[reduction.inputs[i]].dtype), result[i],
+                total[i]);
+    }
+    if (along_rows_) {
+      out_.line("#pragma GCC unroll 6");
+      block(fmt::format("for (int distance = {}; distance > 0; distance /= 2)", lanes_ / 2), [&] {
+        accumulate(reduction, result,
+                   collect(result, [](auto& name) { return "exchange(" + name + ", distance)"; }));
+      });
+      for (const std::string& name : result) out_.line("{0} = splat<decltype({0})>({0}[0]);", name);
+    }
+    bind_reduced(r, result);
+  }
+
+  // ---- Values kept between passes ----
+
+  std::string kept_element(ExprId id) const {
+    return fmt::format("kept{}[i{} / {}]", id, *lane_axis_, lanes_);
+  }
+
+  void declare_kept_rows() {
+    const std::int64_t row_bytes = round_up(domain_.count(domain_.inner), lanes_) * mask_bits_ / 8;
+    for (const Pass& pass : passes_) {
+      for (const ExprId id : pass.kept) {
+        out_.line("auto* const kept{} = reinterpret_cast<{}*>(scratch + {});", id,
+                  value_type(kernel_[id].dtype), number(fmt::format("kept{}_at", id), launch_.scratch_bytes));
+        launch_.scratch_bytes += round_up(row_bytes, 64);
+      }
+    }
+  }
+
+  const Domain& domain_;
+  AxisOrder order_;
+  bool along_rows_;
+  int lanes_;
+  int mask_bits_;
+  std::optional<int> lane_axis_;
+  std::vector<Pass> passes_;
+  Exprs all_roots_;
+  Launch launch_;
+  mutable std::map<std::string, std::string> vector_types_;  // those used, with their elements
+};
+
+}  // namespace
+
+bool lanes_run_along_rows(const Kernel& kernel) {
+  return order_axes(kernel, kShortestLaneAxis).inner_runs_along_memory;
+}
+
+std::int64_t choose_chunks(const Kernel& kernel, const Target& /*target*/) {
+  const std::int64_t rows = kernel.domain.count(kernel.domain.outer());
+  const std::int64_t length = kernel.domain.count(kernel.domain.inner);
+  // Down columns, a chunk is few enough lines to stay in cache while the strips pass over it.
+  if (!lanes_run_along_rows(kernel))
+    return length <= 1024 ? 1 : ceil_div(length, std::max<std::int64_t>(256, 16384 / rows));
+  // Along rows, chunks give the threads tasks, and keep each float64 total short.
+  return length <= (rows < 64 ? 1 << 15 : 1 << 20) ? 1 : ceil_div(length, 1 << 14);
+}
+
+EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target) {
+  return Emitter(kernel, buffers, target).emit();
+}
+
+}  // namespace symx::cpu

@@ -1,0 +1,16 @@
+// The GPU's schedules.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "codegen/kernel/printer.hpp"
+
+namespace symx::cuda {
+
+/// How many chunks a single-pass kernel's inner axes should be cut into, and 1 for none.
+std::int64_t choose_chunks(const Kernel& kernel, const Target& target);
+bool lanes_run_along_rows(const Kernel& kernel);
+EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
+
+}  // namespace symx::cuda

@@ -1,0 +1,248 @@
+// Cuts a sized graph into groups.
+//
+// Nodes are visited from the results back, so that all of a node's uses are known when its turn comes. It is
+// then either computed where it is used, or stored by a group that runs no later than its first user. A new
+// group always runs before those that exist, so the order of groups can have no cycle.
+#include <algorithm>
+#include <set>
+
+#include "codegen/fusion/group.hpp"
+#include "codegen/fusion/profit.hpp"
+#include "core/support.hpp"
+
+namespace symx {
+namespace {
+
+// Compile time grows faster than a kernel's length, and a GPU limits its arguments.
+constexpr std::size_t kMostEvaluations = 1000;
+constexpr std::size_t kMostBuffers = 120;
+constexpr int kHeaviestIndex = 64;
+constexpr int kSiblingsTried = 16;
+
+/// The indices at which one group needs a node, each with the axes that its users there vary along.
+using Demands = std::map<Indices, AxisSet>;
+/// By group. Groups are numbered as they are made, so the last one runs first.
+using Uses = std::map<int, Demands>;
+
+struct OpenGroup : Group {
+  std::set<NodeId> buffers;  // stored, loaded, or not yet visited
+  std::uint64_t sources = 0;
+};
+
+struct Home {
+  int group;
+  Domain domain;
+  Indices indices;
+  AxisSet user_axes = 0;
+};
+
+class Fuser {
+ public:
+  Fuser(const SizedGraph& graph, const Target& target)
+      : graph_(graph),
+        target_(target),
+        profit_(graph, target),
+        uses_(graph.nodes.size()),
+        fusions_left_(target.max_fusions) {
+    for (const SizedGraph::Result& result : graph.results) {
+      if (result.node) results_.insert(*result.node);
+    }
+  }
+
+  Groups run() {
+    for (const NodeId id : visiting_order()) visit(id);
+    return {{std::make_move_iterator(groups_.rbegin()), std::make_move_iterator(groups_.rend())},
+            std::move(why_stored_)};
+  }
+
+ private:
+  /// Results that nothing uses come first, the largest leading. They then run last, after every read of the
+  /// variables that they may overwrite, and the smaller ones can join the larger.
+  std::vector<NodeId> visiting_order() const {
+    std::set<NodeId> last = results_;
+    for (const SizedNode& node : graph_.nodes) {
+      for (const NodeId operand : node.operands) last.erase(operand);
+    }
+    std::vector<NodeId> order(last.rbegin(), last.rend());
+    std::stable_sort(order.begin(), order.end(),
+                     [&](NodeId a, NodeId b) { return graph_[a].size() > graph_[b].size(); });
+    for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
+      if (!last.contains(id) && !graph_[id].is_leaf()) order.push_back(id);
+    }
+    return order;
+  }
+
+  void visit(NodeId id) {
+    const Uses uses = std::move(uses_[id]);
+    if (uses.empty() && !results_.contains(id)) return;
+    if (graph_[id].as<sized::Product>() != nullptr) return add_product(id);
+
+    std::optional<Home> home = home_with_user(id, uses);
+    const char* reason = reason_to_store(id, uses, home.has_value());
+    if (reason == nullptr) {
+      --fusions_left_;
+      if (graph_.needs_loop(graph_[id])) groups_[home->group].domain = home->domain;
+      for (const auto& [group, demands] : uses) {
+        groups_[group].buffers.erase(id);
+        for (const auto& [indices, user_axes] : demands) evaluate(group, {id, indices}, user_axes);
+      }
+      return;
+    }
+    why_stored_[id] = reason;
+    if (!home) home = home_with_sibling(id, uses.empty() ? -1 : uses.rbegin()->first);
+    if (home) --fusions_left_;
+    store(id, home ? *home : new_home(id));
+  }
+
+  /// Null if the node should be computed wherever it is used.
+  const char* reason_to_store(NodeId id, const Uses& uses, bool has_home) const {
+    if (results_.contains(id)) return "it is a result";
+    if (fusions_left_ <= 0) return "max_fusions is reached";
+    for (const auto& [group, demands] : uses) {
+      if (groups_[group].product) return "BLAS reads it";
+      if (!has_room(groups_[group], id, demands)) return "its user's kernel is as large as a kernel gets";
+    }
+    if (graph_.needs_loop(graph_[id])) {
+      if (!has_home) return "the reduction does not fit the loops of its user";
+      return uses.size() > 1 ? "several kernels use the reduction" : nullptr;
+    }
+    if (graph_[id].is_view()) return nullptr;
+    double times = 0;
+    for (const auto& [group, demands] : uses) times += times_computed(id, groups_[group].domain, demands);
+    const bool needs_launch = !has_home && !profit_.reduction_behind(id);
+    return profit_.prefers_recomputing(id, times, static_cast<int>(uses.size()), needs_launch)
+               ? nullptr
+               : "recomputing it would cost more than its memory traffic";
+  }
+
+  double times_computed(NodeId id, const Domain& domain, const Demands& demands) const {
+    // Its reduction will make rows of the domain, and the node is then computed once for each.
+    const auto& [indices, user_axes] = *demands.begin();
+    if (demands.size() == 1 && with_reduction_behind(id, domain, indices, user_axes)) {
+      return static_cast<double>(graph_[id].size());
+    }
+    return profit_.times_computed(id, domain,
+                                  collect(demands, [](const auto& demand) { return demand.first; }));
+  }
+
+  bool has_room(const OpenGroup& group, NodeId id, const Demands& demands) const {
+    const SizedNode& node = graph_[id];
+    const bool unrolls = node.as<sized::Reduce>() != nullptr && !graph_.needs_loop(node);
+    const std::size_t added = demands.size() * (unrolls ? product(graph_.reduced_extents(node)).value() : 1);
+    if (group.evaluations.size() + added > kMostEvaluations || group.buffers.size() > kMostBuffers)
+      return false;
+    if (node.as<sized::Reshape>() == nullptr) return true;
+    return std::all_of(demands.begin(), demands.end(), [&](const auto& demand) {
+      const Indices through = graph_.through_view(node, demand.first);
+      return std::all_of(through.begin(), through.end(),
+                         [](const Index& i) { return i.weight() <= kHeaviestIndex; });
+    });
+  }
+
+  std::optional<Domain> with_reduction_behind(NodeId id, const Domain& domain, const Indices& indices,
+                                              AxisSet user_axes) const {
+    const std::optional<NodeId> reduction = profit_.reduction_behind(id);
+    return reduction ? with_reduction(graph_, domain, {*reduction, indices}, user_axes, target_)
+                     : std::nullopt;
+  }
+
+  /// A place in the group for the node at these indices, from which each element can be stored once.
+  std::optional<Home> home_in(int number, NodeId id, const Indices& indices, AxisSet user_axes) const {
+    const OpenGroup& group = groups_[number];
+    if (fusions_left_ <= 0 || group.product || !has_room(group, id, {{indices, user_axes}}))
+      return std::nullopt;
+    if (!graph_.needs_loop(graph_[id]) && covers(group.domain, indices))
+      return Home{number, group.domain, indices, user_axes};
+    const std::optional<Domain> rows = with_reduction_behind(id, group.domain, indices, user_axes);
+    return rows ? std::optional(Home{number, *rows, indices, user_axes}) : std::nullopt;
+  }
+
+  std::optional<Home> home_with_user(NodeId id, const Uses& uses) const {
+    if (uses.empty() || uses.rbegin()->second.size() != 1) return std::nullopt;
+    const auto& [indices, user_axes] = *uses.rbegin()->second.begin();
+    return home_in(uses.rbegin()->first, id, indices, user_axes);
+  }
+
+  /// The ways in which a node that a group does not use can line up with its axes.
+  std::vector<Indices> alignments(NodeId id, const Domain& domain) const {
+    std::vector<AxisSet> candidates{domain.outer(), domain.all()};
+    if (const std::optional<NodeId> reduction = profit_.reduction_behind(id);
+        reduction && domain.inner == 0) {
+      AxisSet kept = domain.all();
+      for (const int axis : graph_[*reduction].as<sized::Reduce>()->axes) kept &= ~bit(axis);
+      candidates = {kept, domain.all()};
+    }
+    std::erase_if(candidates, [&](AxisSet axes) { return domain.extents_of(axes) != graph_[id].shape; });
+    return collect(candidates, [&](AxisSet axes) { return domain.indices_of(axes); });
+  }
+
+  /// A group that reads the same arrays saves a pass over them. Failing that, any group saves a launch.
+  std::optional<Home> home_with_sibling(NodeId id, int first_user) const {
+    std::optional<Home> unrelated;
+    const auto count = static_cast<int>(groups_.size());
+    for (int number = count - 1; number > std::max(first_user, count - 1 - kSiblingsTried); --number) {
+      const OpenGroup& group = groups_[number];
+      for (const Indices& indices : alignments(id, group.domain)) {
+        // Away from its reduction, a node that finishes one would cost that reduction a store.
+        if (profit_.reduction_behind(id) && !with_reduction_behind(id, group.domain, indices, 0)) continue;
+        std::optional<Home> home = home_in(number, id, indices, 0);
+        if (home && (group.sources & profit_.sources(id)) != 0) return home;
+        if (!unrelated && profit_.is_small(id)) unrelated = std::move(home);
+      }
+    }
+    return unrelated;
+  }
+
+  Home new_home(NodeId id) {
+    groups_.emplace_back();
+    const Domain domain{graph_[id].shape};
+    const Indices indices = identity_indices(domain.extents);
+    const bool loops = graph_.needs_loop(graph_[id]);
+    return {static_cast<int>(groups_.size()) - 1,
+            loops ? *with_reduction_behind(id, domain, indices, 0) : domain, indices};
+  }
+
+  void store(NodeId id, const Home& home) {
+    OpenGroup& group = groups_[home.group];
+    group.domain = home.domain;
+    group.stores.push_back({id, home.indices});
+    group.buffers.insert(id);
+    group.sources |= profit_.sources(id);
+    evaluate(home.group, {id, home.indices}, home.user_axes);
+  }
+
+  void evaluate(int number, const Evaluation& evaluation, AxisSet user_axes) {
+    OpenGroup& group = groups_[number];
+    group.evaluations.push_back(evaluation);
+    user_axes |=
+        axes_of(evaluation.indices) | (graph_.needs_loop(graph_[evaluation.node]) ? group.domain.inner : 0);
+    for (Evaluation& operand : operands_of(graph_, group.domain, evaluation)) {
+      const SizedNode& node = graph_[operand.node];
+      const auto* constant = node.as<sized::Number>();
+      if (constant == nullptr || !constant->fixed) group.buffers.insert(operand.node);
+      if (!node.is_leaf()) uses_[operand.node][number][std::move(operand.indices)] |= user_axes;
+    }
+  }
+
+  void add_product(NodeId id) {
+    why_stored_[id] = "BLAS writes it";
+    groups_.emplace_back().product = id;
+    for (const NodeId operand : graph_[id].operands)
+      uses_[operand][static_cast<int>(groups_.size()) - 1] = {};
+  }
+
+  const SizedGraph& graph_;
+  const Target& target_;
+  Profit profit_;
+  std::set<NodeId> results_;
+  std::vector<Uses> uses_;
+  std::vector<OpenGroup> groups_;
+  std::map<NodeId, std::string> why_stored_;
+  std::int64_t fusions_left_;
+};
+
+}  // namespace
+
+Groups fuse(const SizedGraph& graph, const Target& target) { return Fuser(graph, target).run(); }
+
+}  // namespace symx

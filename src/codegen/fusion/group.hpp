@@ -1,0 +1,61 @@
+// A group: the nodes that one kernel computes, and what a kernel's loops allow it to hold.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/sized/sized_graph.hpp"
+#include "codegen/target.hpp"
+
+namespace symx {
+
+/// A kernel's iteration space. The outer axes run in parallel and pick a row. Reductions and the stores that
+/// follow them loop over the inner axes of that row.
+struct Domain {
+  Sizes extents;
+  AxisSet inner = 0;
+
+  AxisSet all() const { return bit(static_cast<int>(extents.size())) - 1; }
+  AxisSet outer() const { return all() & ~inner; }
+  std::vector<int> axes_in(AxisSet set) const;
+  Sizes extents_of(AxisSet set) const;
+  Indices indices_of(AxisSet set) const;
+  std::int64_t count(AxisSet set) const { return product(extents_of(set)).value(); }
+};
+
+/// One node at one index.
+struct Evaluation {
+  NodeId node;
+  Indices indices;
+  auto operator<=>(const Evaluation&) const = default;
+};
+
+struct Group {
+  Domain domain;
+  std::vector<Evaluation> evaluations;  // users first. An operand that is not here is loaded.
+  std::vector<Evaluation> stores;
+  std::optional<NodeId> product;  // a call of BLAS instead of a kernel
+};
+
+struct Groups {
+  std::vector<Group> in_order;
+  std::map<NodeId, std::string> why_stored;
+};
+
+/// What an evaluation reads. An unrolled reduction reads its elements in row-major order.
+std::vector<Evaluation> operands_of(const SizedGraph& graph, const Domain& domain,
+                                    const Evaluation& evaluation);
+
+/// Whether the indices reach each element once as the domain's rows go by, or as all its points do.
+bool covers(const Domain& domain, const Indices& indices);
+
+/// The domain with the reduction's loop as its inner axes, if it can compute the reduction once for each row
+/// at these indices. `user_axes` are those that the reduction's users vary along.
+std::optional<Domain> with_reduction(const SizedGraph& graph, const Domain& domain,
+                                     const Evaluation& reduction, AxisSet user_axes, const Target& target);
+
+Groups fuse(const SizedGraph& graph, const Target& target);
+
+}  // namespace symx

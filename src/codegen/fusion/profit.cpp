@@ -1,0 +1,106 @@
+// Whether fusing pays.
+#include "codegen/fusion/profit.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "core/support.hpp"
+
+namespace symx {
+namespace {
+
+bool is_tiny(const Size& extent) { return extent.is_constant() && extent.value() <= kTinyExtent; }
+
+}  // namespace
+
+// An H100 does about 10 additions in the time that it moves a byte, and a launch idles it for microseconds.
+// A CPU core does about 2, and its launch is a function call with a cold loop.
+Profit::Profit(const SizedGraph& graph, const Target& target)
+    : graph_(graph),
+      cones_(graph.nodes.size()),
+      byte_cost_(target.is_gpu ? 10 : 2),
+      launch_cost_(target.is_gpu ? 2e7 : 2e4),
+      reuse_(target.is_gpu ? 4 : 1024) {
+  std::vector<int> users(graph.nodes.size());
+  for (const SizedNode& node : graph.nodes) {
+    for (const NodeId operand : node.operands) ++users[operand];
+  }
+  std::vector<bool> in_memory = collect(graph.nodes, [&](const SizedNode& node) {
+    return node.as<sized::Load>() != nullptr || node.as<sized::Product>() != nullptr ||
+           graph.needs_loop(node);
+  });
+  for (const SizedGraph::Result& result : graph.results) {
+    if (result.node) in_memory[*result.node] = true;
+  }
+
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const SizedNode& node = graph[id];
+    Cone& cone = cones_[id];
+    if (const auto* map = node.as<Map>()) cone.work = info(map->op).cost;
+    if (graph.needs_loop(node)) cone.reduction = id;
+    for (const NodeId operand : node.operands) {
+      const Cone& behind = cones_[operand];
+      const double ratio = static_cast<double>(graph[operand].size()) / static_cast<double>(node.size());
+      const double share = ratio / users[operand];
+      cone.work +=
+          (in_memory[operand] ? 0 : behind.work * share) + (node.as<sized::Reduce>() != nullptr ? ratio : 0);
+      cone.read_bytes += (in_memory[operand] ? size_bytes(graph[operand].dtype) : behind.read_bytes) * share;
+      if (ratio >= 1) cone.sources |= behind.sources | (in_memory[operand] ? bit(operand % 64) : 0);
+      if (node.as<Map>() != nullptr && ratio == 1 && !cone.reduction) cone.reduction = behind.reduction;
+    }
+  }
+}
+
+double Profit::times_computed(NodeId id, const Domain& domain, const std::vector<Indices>& uses) const {
+  // Tiny axes are unrolled, after which all uses along them share their elements.
+  const Sizes& shape = graph_[id].shape;
+  std::set<Indices> distinct;
+  for (Indices indices : uses) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (is_tiny(shape[axis])) indices[axis] = {};
+    }
+    distinct.insert(std::move(indices));
+  }
+  double total = 0;
+  for (const Indices& indices : distinct) {
+    const AxisSet varying = axes_of(indices);
+    const std::vector<int> loops =
+        domain.axes_in((varying & domain.inner) != 0 ? domain.all() : domain.outer());
+    double times = 1;
+    for (const int axis : loops) {
+      const auto extent = static_cast<double>(domain.extents[axis].value());
+      if ((varying & bit(axis)) != 0) {
+        times *= extent;
+      } else if (!is_tiny(domain.extents[axis])) {
+        times *= axis + 1 == std::ssize(domain.extents) ? std::max(1.0, extent / reuse_) : extent;
+      }
+    }
+    total += times;
+  }
+  for (const Size& extent : shape) total *= is_tiny(extent) ? static_cast<double>(extent.value()) : 1;
+  return total;
+}
+
+bool Profit::prefers_recomputing(NodeId id, double times, int kernels, bool store_needs_launch) const {
+  const SizedNode& node = graph_[id];
+  const Cone& cone = cones_[id];
+  const auto size = static_cast<double>(node.size());
+  const double bytes = size_bytes(node.dtype);
+  // A few operations on scalars hide behind any kernel's memory traffic.
+  if (node.shape.empty() && cone.work <= 100 && !cone.reduction && kernels <= 3) return true;
+  // A value that dwarfs its own inputs, as an N by N one does, may not fit in memory at all.
+  if (16 * cone.read_bytes < bytes && size * bytes > (1 << 20) && times <= 8 * size) return true;
+  // Copies also cost compile time, which the estimate below leaves out.
+  if (kernels > 3 && cone.work > 2) return false;
+  const double recomputing = (times - size) * cone.work + (kernels - 1) * size * cone.read_bytes * byte_cost_;
+  const double storing =
+      size * bytes * byte_cost_ * (kernels + store_needs_launch) + (store_needs_launch ? launch_cost_ : 0);
+  return recomputing <= storing;
+}
+
+bool Profit::is_small(NodeId id) const {
+  const SizedNode& node = graph_[cones_[id].reduction ? graph_[*cones_[id].reduction].operands[0] : id];
+  return static_cast<double>(node.size()) * size_bytes(node.dtype) * byte_cost_ < launch_cost_;
+}
+
+}  // namespace symx

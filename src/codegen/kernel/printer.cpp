@@ -1,0 +1,193 @@
+// Prints a kernel's expressions as C++ statements, for either target.
+#include "codegen/kernel/printer.hpp"
+
+#include <algorithm>
+
+#include "codegen/kernel/analysis.hpp"
+#include "core/support.hpp"
+
+namespace symx {
+
+std::string Printer::element_type(DType dtype) {
+  if (dtype == DType::boolean) return "bool";
+  return fmt::format("{}{}", is_floating(dtype) ? 'f' : is_signed(dtype) ? 'i' : 'u', 8 * size_bytes(dtype));
+}
+
+std::string Printer::element_literal(const Scalar& value) {
+  const DType dtype = value.dtype();
+  std::string text = to_string(value);
+  if (dtype == DType::boolean) return text;
+  if (is_integer(dtype)) {
+    // C++ has no literal for the least int64, and none without a suffix for the greatest uint64.
+    const bool huge = std::abs(value.as<double>()) > 0x1p62;
+    return fmt::format("{}({})", element_type(dtype),
+                       huge ? fmt::format("{:#x}u", value.as<std::uint64_t>()) : text);
+  }
+  if (!value.is_finite()) return fmt::format("{}_from_bits({:#x}u)", element_type(dtype), value.bits()[0]);
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  if (dtype == DType::float32) text += 'f';
+  return text.starts_with('-') ? "(" + text + ")" : text;
+}
+
+void Printer::block(const std::string& opening, const std::function<void()>& body, const char* closing) {
+  out_.line("{}{}{{", opening, opening.empty() ? "" : " ");
+  out_.indent();
+  std::map<ExprId, std::string> outside = names_;
+  body();
+  names_ = std::move(outside);
+  out_.outdent();
+  out_.line("{}", closing);
+}
+
+void Printer::define(const std::string& name, DType dtype, const std::string& text) {
+  out_.line("const {} {} = {};", value_type(dtype), name, text);
+}
+
+std::string Printer::code(const Expr& expr, const Texts& operands, const std::string& result_type) const {
+  const ScalarOp& row = info(expr.op);
+  if (expr.op == Op::cast) return fmt::format("convert<{}>({})", result_type, operands[0]);
+  if (row.code.empty()) return fmt::format("{}({})", row.name, join(operands));
+  return fmt::format(fmt::runtime(row.code), operands.front(), operands.back());
+}
+
+void Printer::print(const Kernel& kernel, ExprId id, std::map<ExprId, std::string>& names) {
+  const Expr& expr = kernel[id];
+  ensure(expr.kind != Expr::kReduced, "a schedule used a reduction before it ended");
+  if (expr.kind == Expr::kLiteral) {
+    names[id] = literal(expr.value);
+    return;
+  }
+  const std::string& name = names[id] = fmt::format("v{}", value_count_++);
+  if (expr.kind == Expr::kApply) {
+    const Texts operands = collect(expr.operands, [&](ExprId operand) { return names.at(operand); });
+    define_operation(name, expr, kernel[expr.operands.back()].dtype, operands);
+  } else if (expr.kind == Expr::kParameter) {
+    const KernelArgument argument{KernelArgument::kNumber, expr.value.bits()[0]};
+    define(name, expr.dtype,
+           uniform(parameter(element_type(expr.dtype), name + "_in", argument), expr.dtype));
+  } else {
+    define(name, expr.dtype, access(expr));
+  }
+}
+
+Texts Printer::values(const Exprs& roots) {
+  const Exprs known = collect(names_, [](const auto& entry) { return entry.first; });
+  for (const ExprId id : needed_by(kernel_, roots, known)) {
+    if (!names_.contains(id)) print(kernel_, id, names_);
+  }
+  return collect(roots, [&](ExprId id) { return names_.at(id); });
+}
+
+void Printer::hoist(const Exprs& roots, AxisSet varying, int passes) {
+  Exprs fixed = needed_by(kernel_, roots);
+  std::erase_if(fixed,
+                [&](ExprId id) { return (kernel_[id].axes & varying) != 0 || kernel_[id].pass > passes; });
+  values(fixed);
+}
+
+void Printer::bind(ExprId id, std::string text) { names_[id] = std::move(text); }
+
+void Printer::bind_reduced(int reduction, const Texts& state) {
+  for (ExprId id = 0; id < std::ssize(kernel_.exprs); ++id) {
+    if (kernel_[id].kind == Expr::kReduced && kernel_[id].source == reduction)
+      bind(id, state[kernel_[id].part]);
+  }
+}
+
+void Printer::accumulate(const Reduction& reduction, const Texts& state, const Texts& other) {
+  // The step is built as a little kernel of its own, whose parameters stand for the two states.
+  Kernel step;
+  KernelBuilder builder(step);
+  std::map<ExprId, std::string> names;
+  const auto stand_ins = [&](const Texts& texts) {
+    Exprs parts;
+    for (const ExprId input : reduction.inputs) {
+      const auto source = static_cast<int>(names.size());
+      const ExprId id =
+          builder.add({.kind = Expr::kParameter, .dtype = kernel_[input].dtype, .source = source});
+      names[id] = texts[parts.size()];
+      parts.push_back(id);
+    }
+    return parts;
+  };
+  const Exprs before = stand_ins(state);
+  const Exprs after = builder.combine(reduction.reducer, before, stand_ins(other));
+  for (const ExprId id : needed_by(step, after)) {
+    if (!names.contains(id)) print(step, id, names);
+  }
+  for (std::size_t part = 0; part < state.size(); ++part)
+    out_.line("{} = {};", state[part], names.at(after[part]));
+}
+
+Texts Printer::state_names(char letter, int reduction, const std::string& suffix) const {
+  const std::size_t parts = kernel_.reductions[reduction].inputs.size();
+  Texts names;
+  for (std::size_t part = 0; part < parts; ++part) {
+    names.push_back(
+        fmt::format("{}{}{}{}", letter, reduction, parts > 1 ? fmt::format("_{}", part) : "", suffix));
+  }
+  return names;
+}
+
+void Printer::decode(const std::vector<int>& axes, const std::string& position) {
+  std::string rest = position;
+  for (std::size_t k = axes.size(); k-- > 1;) {
+    const Size& extent = kernel_.domain.extents[axes[k]];
+    const std::string above = fmt::format("above{}", axes[k]);
+    out_.line("const idx {} = {}, i{} = {} - {} * {};", above, quotient(rest, extent), axes[k], rest, above,
+              size(extent));
+    rest = above;
+  }
+  if (!axes.empty()) out_.line("const idx i{} = {};", axes[0], rest);
+}
+
+std::string Printer::index(const Index& index) {
+  Texts parts;
+  for (const auto& [atom, coefficient] : index.terms()) {
+    std::string text = fmt::format("i{}", atom.axis);
+    if (atom.dividend) {
+      const std::string inside = this->index(*atom.dividend);
+      const std::string dividend = atom.dividend->as_axis() ? inside : "(" + inside + ")";
+      text = quotient(dividend, atom.size);
+      if (atom.kind == Index::Atom::kRemainder)
+        text = fmt::format("({} - {} * {})", dividend, text, size(atom.size));
+    }
+    parts.push_back(coefficient == 1 ? text : text + " * " + size(coefficient));
+  }
+  if (parts.empty() || index.offset() != 0) parts.push_back(size(index.offset()));
+  return join(parts, " + ");
+}
+
+std::string Printer::size(const Size& size) {
+  if (size.is_constant()) return std::to_string(size.value());
+  return number(sizes_.try_emplace(size, fmt::format("n{}", sizes_.size())).first->second, size.value());
+}
+
+std::string Printer::buffer(BufferId id) {
+  const std::string& name =
+      buffer_names_.try_emplace(id, fmt::format("b{}", buffer_names_.size())).first->second;
+  const DType dtype = buffers_[id].dtype == DType::boolean ? DType::uint8 : real_dtype(buffers_[id].dtype);
+  const bool written = std::any_of(kernel_.stores.begin(), kernel_.stores.end(),
+                                   [&](const Store& s) { return s.buffer == id; });
+  // A result that overwrites a variable is that variable's buffer, so different buffers that are written
+  // never overlap. One that is both read and written promises nothing.
+  const bool read = std::any_of(kernel_.exprs.begin(), kernel_.exprs.end(),
+                                [&](const Expr& e) { return e.kind == Expr::kLoad && e.source == id; });
+  const std::string type = fmt::format("{}{}*{}", written ? "" : "const ", element_type(dtype),
+                                       written && read ? "" : " __restrict");
+  return parameter(type, name, {KernelArgument::kAddress, static_cast<std::uint64_t>(id)});
+}
+
+std::string Printer::parameter(const std::string& type, const std::string& name, KernelArgument argument) {
+  if (std::none_of(parameters_.begin(), parameters_.end(),
+                   [&](const Parameter& p) { return p.name == name; })) {
+    parameters_.push_back({type, name, argument});
+  }
+  return name;
+}
+
+std::string Printer::number(const std::string& name, std::int64_t value) {
+  return parameter("idx", name, {KernelArgument::kNumber, static_cast<std::uint64_t>(value)});
+}
+
+}  // namespace symx

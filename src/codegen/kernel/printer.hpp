@@ -1,0 +1,97 @@
+// Prints a kernel's expressions as C++ statements, for either target. A schedule writes the loops around
+// them.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "codegen/kernel/kernel.hpp"
+#include "codegen/kernel/writer.hpp"
+#include "codegen/program.hpp"
+
+namespace symx {
+
+using Texts = std::vector<std::string>;
+
+/// One kernel as text, and how to launch it.
+struct EmittedKernel {
+  std::string before_name;  // the name is left out, so that equal kernels have equal text
+  std::string after_name;
+  std::string schedule;  // in words
+  Launch launch;
+};
+
+/// The names `v1`, `i1`, `b1` and `n1` are values, axes, buffers and sizes.
+class Printer {
+ public:
+  struct Parameter {
+    std::string type;
+    std::string name;
+    KernelArgument argument;
+  };
+
+  Printer(const Kernel& kernel, std::span<const Buffer> buffers) : kernel_(kernel), buffers_(buffers) {}
+  virtual ~Printer() = default;
+
+ protected:
+  /// "f32", "u8", "bool"
+  static std::string element_type(DType dtype);
+  /// Reads back as exactly this value.
+  static std::string element_literal(const Scalar& value);
+
+  // What differs between the targets.
+  virtual std::string value_type(DType dtype) const = 0;
+  /// One element as a value.
+  virtual std::string uniform(const std::string& element, DType dtype) const = 0;
+  /// A load, or an index as a number.
+  virtual std::string access(const Expr& expr) = 0;
+  virtual void define_operation(const std::string& name, const Expr& expr, DType operand_dtype,
+                                Texts operands) = 0;
+  virtual std::string quotient(const std::string& dividend, const Size& divisor) = 0;
+
+  /// Prints a block. The values defined in it are forgotten at its end.
+  void block(const std::string& opening, const std::function<void()>& body, const char* closing = "}");
+  void define(const std::string& name, DType dtype, const std::string& text);
+  /// The operation's row of the table, filled in.
+  std::string code(const Expr& expr, const Texts& operands, const std::string& result_type) const;
+  std::string literal(const Scalar& value) const { return uniform(element_literal(value), value.dtype()); }
+
+  /// Defines the roots and what they need, and returns their names.
+  Texts values(const Exprs& roots);
+  /// Defines now what the roots need that does not vary along `varying` and is ready after `passes` passes.
+  void hoist(const Exprs& roots, AxisSet varying, int passes);
+  void bind(ExprId id, std::string text);
+  /// Binds the results of a reduction.
+  void bind_reduced(int reduction, const Texts& state);
+  /// Prints `state = combine(state, other)`.
+  void accumulate(const Reduction& reduction, const Texts& state, const Texts& other);
+  /// "a2" for reduction 2, or "a2_0" and "a2_1" if its state has several parts.
+  Texts state_names(char letter, int reduction, const std::string& suffix = "") const;
+  /// Defines the axes from their position in row-major order.
+  void decode(const std::vector<int>& axes, const std::string& position);
+
+  std::string index(const Index& index);
+  std::string size(const Size& size);
+  std::string buffer(BufferId id);
+  /// A parameter of the given type, one for each name.
+  std::string parameter(const std::string& type, const std::string& name, KernelArgument argument);
+  std::string number(const std::string& name, std::int64_t value);
+
+  const Kernel& kernel_;
+  std::span<const Buffer> buffers_;
+  Writer out_;
+  std::vector<Parameter> parameters_;
+
+ private:
+  void print(const Kernel& kernel, ExprId id, std::map<ExprId, std::string>& names);
+
+  std::map<ExprId, std::string> names_;
+  std::map<Size, std::string> sizes_;
+  std::map<BufferId, std::string> buffer_names_;
+  int value_count_ = 0;
+};
+
+}  // namespace symx

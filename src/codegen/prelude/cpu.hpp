@@ -1,0 +1,188 @@
+// Vectors, memory access and loops for CPU kernels. It includes nothing: <cmath> alone would take longer
+// to compile than a kernel.
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+using idx = i64;
+
+#define INLINE __attribute__((always_inline))
+#define HELPER static inline INLINE
+
+template <class T, int Lanes>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(sizeof(T) * Lanes)));
+};
+template <class T, int Lanes>
+using Vector = typename VectorOf<T, Lanes>::type;
+
+template <class T>
+T plain(T);
+template <class V>
+using Element = decltype(plain(V{}[0]));
+template <class V>
+using Mask = decltype(V{} < V{});
+template <class V>
+constexpr int kLanes = sizeof(V) / sizeof(Element<V>);
+
+template <class To, class From>
+HELPER To bits_as(From value) {
+  return __builtin_bit_cast(To, value);
+}
+HELPER f32 f32_from_bits(u32 bits) { return bits_as<f32>(bits); }
+HELPER f64 f64_from_bits(u64 bits) { return bits_as<f64>(bits); }
+
+template <class T>
+HELPER T argument(u64 word) {
+  T value;
+  __builtin_memcpy(&value, &word, sizeof(T));
+  return value;
+}
+
+HELPER idx least(idx a, idx b) { return a < b ? a : b; }
+HELPER idx quotient(idx a, idx b) { return u64(a) / u64(b); }
+
+// Subtracting zeros, unlike adding them, keeps the sign of -0.0.
+template <class V>
+HELPER V splat(Element<V> value) {
+  return value - V{};
+}
+
+template <class To, class From>
+HELPER To convert(From value) {
+  return __builtin_convertvector(value, To);
+}
+
+template <class M, class V>
+HELPER V where(M mask, V a, V b) {
+  return convert<Mask<V>>(mask) ? a : b;
+}
+
+// Kernels are compiled with -fwrapv.
+template <class V>
+HELPER V wrapping(V value) {
+  return value;
+}
+
+template <class V, class F>
+HELPER V from_lanes(F lane_value) {
+  V result;
+  for (int lane = 0; lane < kLanes<V>; ++lane) result[lane] = lane_value(lane);
+  return result;
+}
+
+template <class V, class F>
+HELPER V each_lane(F f, V a, V b) {
+  return from_lanes<V>([&](int lane) { return f(a[lane], b[lane]); });
+}
+
+template <class V>
+HELPER V lane_numbers() {
+  V numbers{};
+#pragma GCC unroll 64
+  for (int lane = 0; lane < kLanes<V>; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+template <class V>
+HELPER V ramp(i64 first, i64 step) {
+  return first + lane_numbers<V>() * step;
+}
+
+/// Each lane's partner at this distance.
+template <class V>
+HELPER V exchange(V value, int distance) {
+#ifdef __clang__
+  return from_lanes<V>([&](int lane) { return value[lane ^ distance]; });
+#else
+  return __builtin_shuffle(value, lane_numbers<Mask<V>>() ^ splat<Mask<V>>(distance));
+#endif
+}
+
+// Below, only the first n lanes count. The others repeat the first, so that they take no slow path.
+
+template <class V>
+HELPER V first_lanes(V value, int n, V others) {
+  if (n == kLanes<V>) return value;
+  return lane_numbers<Mask<V>>() < splat<Mask<V>>(n) ? value : others;
+}
+
+template <class V, class F>
+HELPER V tabulate(idx first, int n, F element) {
+  return from_lanes<V>([&](int lane) { return element(first + (lane < n ? lane : 0)); });
+}
+
+template <class V>
+HELPER V load_strided(const Element<V>* first, idx stride, int n) {
+  V value = splat<V>(*first);
+  if (__builtin_constant_p(n)) {
+#pragma GCC unroll 16
+    for (int lane = 1; lane < n; ++lane) value[lane] = first[lane * stride];
+  } else {
+    for (int lane = 1; lane < n; ++lane) value[lane] = first[lane * stride];
+  }
+  return value;
+}
+
+template <class V>
+HELPER void store_strided(Element<V>* first, idx stride, V value, int n) {
+  for (int lane = 0; lane < n; ++lane) first[lane * stride] = value[lane];
+}
+
+template <class V>
+HELPER V load(const Element<V>* first, int n) {
+  V value;
+  if (n == kLanes<V>) {
+    __builtin_memcpy(&value, first, sizeof(V));
+    return value;
+  }
+#ifdef __AVX512BW__
+  if constexpr (sizeof(V) >= 16) {
+    value = splat<V>(*first);
+    asm("vmovdqu8 %1, %0%{%2%}"
+        : "+v"(value)
+        : "m"(*reinterpret_cast<const char(*)[sizeof(V)]>(first)), "Yk"((u64(1) << n * sizeof(*first)) - 1));
+    return value;
+  }
+#endif
+  return load_strided<V>(first, 1, n);
+}
+
+template <class V>
+HELPER void store(Element<V>* first, V value, int n) {
+  if (n == kLanes<V>) {
+    __builtin_memcpy(first, &value, sizeof(V));
+    return;
+  }
+#ifdef __AVX512BW__
+  if constexpr (sizeof(V) >= 16) {
+    asm("vmovdqu8 %1, %0%{%2%}"
+        : "+m"(*reinterpret_cast<char(*)[sizeof(V)]>(first))
+        : "v"(value), "Yk"((u64(1) << n * sizeof(*first)) - 1));
+    return;
+  }
+#endif
+  store_strided(first, 1, value, n);
+}
+
+/// Calls body(i, n, u) for steps of n <= Step elements, with u going round the Ways accumulators.
+template <int Step, int Ways, class F>
+HELPER void for_steps(idx from, idx to, F body) {
+  idx i = from;
+  for (; i + Step * Ways <= to; i += Step * Ways) {
+#pragma GCC unroll 4
+    for (int u = 0; u < Ways; ++u) body(i + u * Step, Step, u);
+  }
+  if constexpr (Ways > 1) {
+    for (; i < to; i += Step) body(i, int(least(to - i, Step)), 0);
+  } else if constexpr (Step > 1) {
+    if (i < to) body(i, int(to - i) & (Step - 1), 0);
+  }
+}

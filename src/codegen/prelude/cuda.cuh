@@ -1,0 +1,112 @@
+// Types, packed memory access and warp shuffles for CUDA kernels. NVRTC supplies the elementary functions.
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+
+#define HELPER __device__ __forceinline__
+
+// A value is one element here. On a CPU it is a vector.
+template <class T>
+using Element = T;
+
+template <class T>
+HELPER T splat(T value) {
+  return value;
+}
+
+template <class To, class From>
+HELPER To convert(From value) {
+  return To(value);
+}
+
+template <class T>
+HELPER T where(bool condition, T a, T b) {
+  return condition ? a : b;
+}
+
+template <class T, class F>
+HELPER T each_lane(F f, T a, T b) {
+  return f(a, b);
+}
+
+HELPER f32 f32_from_bits(u32 bits) { return __uint_as_float(bits); }
+HELPER f64 f64_from_bits(u64 bits) { return __longlong_as_double(bits); }
+
+/// In a type whose overflow is defined.
+template <class T>
+HELPER auto wrapping(T value) {
+  if constexpr (sizeof(T) == 8)
+    return u64(value);
+  else
+    return u32(value);
+}
+
+template <class T>
+HELPER T least(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+HELPER T quotient(T a, T b) {
+  return wrapping(a) / wrapping(b);
+}
+
+/// Divides a number below 2^31 by multiplying.
+struct Reciprocal {
+  u32 multiplier;
+  u32 shift;
+};
+HELPER i32 quotient(i32 a, Reciprocal b) { return (__umulhi(a, b.multiplier) + a) >> b.shift; }
+
+/// Neighbouring elements that move in one access. Only the first n count, and the others repeat the first.
+template <class T, int Width>
+struct alignas(sizeof(T) * Width) Pack {
+  T lanes[Width];
+
+  HELPER T& operator[](int lane) { return lanes[lane]; }
+
+  HELPER void load(const T* first, int n) {
+    if (n == Width) {
+      *this = *reinterpret_cast<const Pack*>(first);
+    } else {
+#pragma unroll
+      for (int lane = 0; lane < Width; ++lane) lanes[lane] = first[lane < n ? lane : 0];
+    }
+  }
+
+  template <class Stride>
+  HELPER void store_strided(T* first, Stride stride, int n) const {
+#pragma unroll
+    for (int lane = 0; lane < Width; ++lane) {
+      if (lane < n) first[lane * stride] = lanes[lane];
+    }
+  }
+
+  HELPER void store(T* first, int n) const {
+    if (n == Width) {
+      *reinterpret_cast<Pack*>(first) = *this;
+    } else {
+      store_strided(first, 1, n);
+    }
+  }
+};
+
+/// From the thread of this warp at this distance. Unary plus widens what is too narrow to shuffle.
+template <class T>
+HELPER T exchange(T value, int distance) {
+  return T(__shfl_xor_sync(~0u, +value, distance));
+}
+
+/// From the thread of this warp whose number is this one's with these bits cleared.
+template <class T>
+HELPER T from_first(T value, int bits) {
+  return T(__shfl_sync(~0u, +value, threadIdx.x & ~bits));
+}

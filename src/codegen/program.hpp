@@ -1,0 +1,84 @@
+// The result of code generation: source text, and the steps and memory that run it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "codegen/gemm.hpp"
+#include "codegen/signature.hpp"
+#include "codegen/target.hpp"
+
+namespace symx {
+
+using BufferId = int;
+
+/// The variables are numbered first, in their order.
+struct Buffer {
+  enum Role : std::uint8_t { kVariable, kConstant, kResult, kTemporary };
+  Role role;
+  DType dtype;
+  std::int64_t span = 0;  // in elements, from the lowest to the highest
+  bool aligned = true;
+  bool by_value = false;
+  Array constant{};
+
+  std::int64_t size_bytes() const { return span * symx::size_bytes(dtype); }
+};
+
+/// Every argument is one 64-bit word: a buffer's address, or a number in its low bytes.
+struct KernelArgument {
+  enum Kind : std::uint8_t { kNumber, kAddress, kContents };
+  Kind kind;
+  std::uint64_t word = 0;  // the number; or the buffer, and for kContents the byte offset in it above bit 32
+};
+
+struct Launch {
+  int kernel = 0;  // the function `k<kernel>` of the source
+  std::vector<KernelArgument> arguments;
+  std::int64_t tasks = 1;          // blocks on a GPU
+  int threads_per_block = 1;       // on a GPU
+  std::int64_t work = 0;           // in additions, on a CPU
+  std::int64_t scratch_bytes = 0;  // for each CPU thread
+};
+
+struct LibraryCall {
+  Gemm gemm;
+  BufferId a;
+  BufferId b;
+  BufferId c;
+};
+
+/// Copies a packed buffer, unless both are the same.
+struct Transfer {
+  BufferId from;
+  BufferId to;
+};
+
+struct Step {
+  std::variant<Launch, LibraryCall, Transfer> action;
+  std::vector<BufferId> buffers;  // all that it reads or writes
+};
+
+struct Program {
+  struct Result {
+    DType dtype;
+    Shape shape;
+    BufferId buffer;  // a variable's if the result overwrites it
+  };
+
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  std::vector<Result> results;
+  int kernel_count = 0;
+  std::string source;       // empty if there are no kernels
+  std::string explanation;  // if it was asked for
+};
+
+enum class Explain { no, yes };
+/// A pure function: the same arguments give the same text. Throws the user's shape errors.
+Program generate(const Graph& graph, const Signature& signature, const Target& target,
+                 Explain explain = Explain::no);
+
+}  // namespace symx

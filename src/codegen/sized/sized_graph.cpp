@@ -1,0 +1,92 @@
+// Questions about a sized graph, its verifier and its text.
+#include "codegen/sized/sized_graph.hpp"
+
+#include <algorithm>
+
+#include "core/shape.hpp"
+#include "core/support.hpp"
+
+namespace symx {
+namespace {
+
+constexpr std::int64_t kLongestUnrolled = 16;
+
+std::string name_of(const SizedNode& node) {
+  return std::visit(Overloaded{
+                        [](const sized::Load& load) { return fmt::format("load b{}", load.source); },
+                        [](const sized::Number& number) { return to_string(number.value); },
+                        [](const sized::Iota&) { return std::string("iota"); },
+                        [](const Map& map) { return map.name(); },
+                        [](const sized::Remap& remap) { return "remap" + to_string(Shape(remap.axes)); },
+                        [](const sized::Reshape&) { return std::string("reshape"); },
+                        [](const sized::Copy&) { return std::string("copy"); },
+                        [](const sized::Reduce& reduce) {
+                          return to_string(reduce.reducer) + to_string(Shape(reduce.axes));
+                        },
+                        [](const sized::Product&) { return std::string("product"); },
+                    },
+                    node.op);
+}
+
+}  // namespace
+
+std::int64_t SizedNode::size() const { return element_count(values_of(shape)); }
+
+Sizes SizedGraph::reduced_extents(const SizedNode& reduction) const {
+  const Sizes& from = nodes[reduction.operands[0]].shape;
+  return collect(reduction.as<sized::Reduce>()->axes, [&](int axis) { return from[axis]; });
+}
+
+bool SizedGraph::needs_loop(const SizedNode& node) const {
+  if (node.as<sized::Reduce>() == nullptr) return false;
+  const Size count = product(reduced_extents(node));
+  return !count.is_constant() || count.value() > kLongestUnrolled;
+}
+
+Indices SizedGraph::through_view(const SizedNode& view, const Indices& indices) const {
+  if (const auto* remap = view.as<sized::Remap>())
+    return collect(remap->axes, [&](int axis) { return indices[axis]; });
+  return reshape_indices(indices, view.shape, nodes[view.operands[0]].shape);
+}
+
+void verify(const SizedGraph& graph) {
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const SizedNode& node = graph[id];
+    for (const Size& extent : node.shape) ensure(extent.value() > 1, "a sized node has an extent below 2");
+    for (const NodeId operand : node.operands) {
+      const Sizes& shape = graph[operand].shape;
+      ensure(operand < id, "a sized node comes before its operand");
+      ensure(node.as<Map>() == nullptr || shape.empty() || values_of(shape) == values_of(node.shape),
+             "a sized map broadcasts");
+      ensure(node.as<sized::Reshape>() == nullptr || graph[operand].size() == node.size(),
+             "a reshape changes the size");
+    }
+  }
+  for (const SizedGraph::Result& result : graph.results) {
+    ensure(element_count(result.shape) == (result.node ? graph[*result.node].size() : 0),
+           "a result has the wrong size");
+    ensure(!result.node || graph[*result.node].dtype == result.dtype, "a result has the wrong dtype");
+  }
+}
+
+std::string describe(const SizedGraph& graph, NodeId id) {
+  const SizedNode& node = graph[id];
+  return fmt::format("%{} ({})", id,
+                     node.origin.operation != nullptr ? to_string(node.origin) : name_of(node));
+}
+
+std::string dump(const SizedGraph& graph) {
+  const auto reference = [](NodeId id) { return fmt::format("%{}", id); };
+  std::string text;
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const SizedNode& node = graph[id];
+    text += fmt::format("  %{}: {}{} = {}{}{}\n", id, to_string(node.dtype), to_string(values_of(node.shape)),
+                        name_of(node), node.is_leaf() ? "" : " ", join(collect(node.operands, reference)));
+  }
+  const auto result_text = [&](const SizedGraph::Result& result) {
+    return result.node ? reference(*result.node) : "empty";
+  };
+  return text + "  return " + join(collect(graph.results, result_text)) + "\n";
+}
+
+}  // namespace symx

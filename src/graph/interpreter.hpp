@@ -1,0 +1,19 @@
+// The reference interpreter: one node at a time, on the host, with no compiler.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "graph/ir/graph.hpp"
+
+namespace symx {
+
+using Observer = std::function<void(const Var& var, Values operands, const Array& value)>;
+
+/// `variables` are host arrays. The results may be views of them. `observe` sees each node that is computed.
+std::vector<Array> interpret(const Graph& graph, Values variables, const Observer& observe = {});
+
+/// An Observer that throws at the first operation to make a NaN or an infinity out of finite operands.
+void guard_against_nan(const Var& var, Values operands, const Array& value);
+
+}  // namespace symx

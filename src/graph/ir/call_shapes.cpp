@@ -1,0 +1,109 @@
+// The shape of every node at one call.
+#include "graph/ir/call_shapes.hpp"
+
+#include <unordered_set>
+
+#include "core/support.hpp"
+
+namespace symx {
+
+CallShapes::CallShapes(const Graph& graph, std::span<const Binding> bindings) {
+  for (std::size_t i = 0; i < bindings.size(); ++i) bindings_[&node_of(graph.variables[i])] = &bindings[i];
+  const Vars order = topological_order(graph.results);
+  for (const Var& var : order) visit(node_of(var));
+  // Once more, so that an equality found late holds for the early nodes too.
+  if (!replaced_.empty()) {
+    for (const Var& var : order) visit(node_of(var));
+  }
+  bindings_.clear();
+}
+
+void CallShapes::visit(const Node& node) {
+  Facts facts{.shape = infer(node)};
+  if (node.on_host) facts.value = host_value(node);
+  if (facts.value && node.dtype == DType::int64 && facts.value->as<std::int64_t>() >= 0) {
+    facts.size = host_size(node, facts.value->as<std::int64_t>());
+  }
+  facts_[&node] = std::move(facts);
+}
+
+std::optional<Scalar> CallShapes::host_value(const Node& node) const {
+  if (const auto* constant = node.as<Literal>()) return constant->value;
+  if (const auto* extent = node.as<Extent>()) return Scalar(shape(node.operands[0])[extent->axis].value());
+  if (node.as<Input>() != nullptr) return bindings_.at(&node)->value;
+  std::vector<Scalar> operands;
+  for (const Var& operand : node.operands) {
+    if (!value(operand)) return std::nullopt;
+    operands.push_back(*value(operand));
+  }
+  return node.as<Map>()->compute(operands);
+}
+
+Size CallShapes::host_size(const Node& node, std::int64_t value) {
+  if (node.as<Literal>() != nullptr || value <= 1) return value;
+  if (const auto* extent = node.as<Extent>()) return shape(node.operands[0])[extent->axis];
+  // Products stay exact, because a reshape to (a * b, c) then needs no division.
+  if (node.is(Op::multiply) && value < std::int64_t{1} << 48) {
+    const std::optional<Size>& a = facts_.at(&node_of(node.operands[0])).size;
+    const std::optional<Size>& b = facts_.at(&node_of(node.operands[1])).size;
+    if (a && b && a->value() <= value && b->value() <= value) return *a * *b;
+  }
+  return derived(node, value);
+}
+
+Size CallShapes::extent(const Var& var) {
+  const Facts& facts = facts_.at(&node_of(var));
+  ensure(facts.value.has_value(), "an extent has no value at the call");
+  return facts.size.value_or(facts.value->as<std::int64_t>());
+}
+
+Sizes CallShapes::variable_shape(const Node& node, const Shape& declared) {
+  const Shape& actual = bindings_.at(&node)->shape;
+  Sizes sizes;
+  for (std::size_t axis = 0; axis < actual.size(); ++axis) {
+    const bool compiled_in = declared[axis] != dynamic || (axis > 0 && actual[axis] <= kTinyExtent);
+    sizes.push_back(compiled_in ? actual[axis] : symbol(node, static_cast<int>(axis), actual[axis]));
+  }
+  return sizes;
+}
+
+Size CallShapes::symbol(const Node& node, int slot, std::int64_t value) {
+  if (value <= 1) return value;
+  const auto [found, is_new] = symbols_.try_emplace({node.serial, slot});
+  found->second = is_new ? fresh(value) : resolve(found->second);
+  return found->second;
+}
+
+Size CallShapes::resolve(Size size) const {
+  while (const auto symbol = size.as_symbol()) {
+    const auto found = replaced_.find(symbol->id);
+    if (found == replaced_.end()) break;
+    size = found->second;
+  }
+  return size;
+}
+
+void CallShapes::equate(const Size& a, const Size& b) {
+  Size kept = resolve(a);
+  Size dropped = resolve(b);
+  const auto is_older = [](const Size& x, const Size& y) {
+    return x.is_constant() || (x.as_symbol() && y.as_symbol() && x.as_symbol()->id < y.as_symbol()->id);
+  };
+  if (is_older(dropped, kept)) std::swap(kept, dropped);
+  if (dropped.as_symbol() && is_older(kept, dropped)) replaced_.emplace(dropped.as_symbol()->id, kept);
+}
+
+std::vector<bool> find_sizing_inputs(const Graph& graph) {
+  Vars extents;
+  for (const Var& var : topological_order(graph.results)) {
+    const Node& node = node_of(var);
+    if (node.as<Extent>() != nullptr) continue;
+    extents.insert(extents.end(), node.operands.begin() + std::ssize(node.data_operands()),
+                   node.operands.end());
+  }
+  const Vars sources = topological_order(extents, Edges::data);
+  const std::unordered_set<Var> sizing(sources.begin(), sources.end());
+  return collect(graph.variables, [&](const Var& variable) { return sizing.contains(variable); });
+}
+
+}  // namespace symx

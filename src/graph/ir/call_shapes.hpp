@@ -1,0 +1,63 @@
+// The shape of every node at one call.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graph/ir/graph.hpp"
+#include "graph/ir/shape_scope.hpp"
+
+namespace symx {
+
+/// What planning knows of one variable's value.
+struct Binding {
+  Shape shape;
+  std::optional<Scalar> value;  // of a scalar input that some extent follows from
+};
+
+/// Inner extents up to this are compiled in, so that their loops unroll into registers.
+inline constexpr std::int64_t kTinyExtent = 8;
+
+/// Runs every shape rule, and throws the user's shape errors. Extents 0 and 1 come out as constants, and
+/// extents that the graph forces to be equal as the same Size.
+class CallShapes final : public ShapeScope {
+ public:
+  CallShapes(const Graph& graph, std::span<const Binding> bindings);
+
+  Sizes shape(const Var& var) const override { return facts_.at(&node_of(var)).shape; }
+  /// The value of a scalar that follows from the shapes and the bound values.
+  const std::optional<Scalar>& value(const Var& var) const { return facts_.at(&node_of(var)).value; }
+  /// A new symbol, equal to no other.
+  Size fresh(std::int64_t value) { return Size(Size::Symbol{next_symbol_++, value}); }
+
+  Size extent(const Var& var) override;
+  Sizes variable_shape(const Node& node, const Shape& declared) override;
+  Size derived(const Node& node, std::int64_t value) override { return symbol(node, -1, value); }
+  void equate(const Size& a, const Size& b) override;
+
+ private:
+  struct Facts {
+    Sizes shape;
+    std::optional<Scalar> value;
+    std::optional<Size> size;  // the value, if it is an int64 that is not negative
+  };
+
+  void visit(const Node& node);
+  std::optional<Scalar> host_value(const Node& node) const;
+  Size host_size(const Node& node, std::int64_t value);
+  Size symbol(const Node& node, int slot, std::int64_t value);
+  Size resolve(Size size) const;
+
+  NodeMap<const Binding*> bindings_;  // during construction only
+  NodeMap<Facts> facts_;
+  std::map<std::pair<std::size_t, int>, Size> symbols_;  // by node and slot
+  std::map<int, Size> replaced_;                         // symbols found equal to an older one or a constant
+  int next_symbol_ = 0;
+};
+
+/// For each variable, whether some extent follows from its value.
+std::vector<bool> find_sizing_inputs(const Graph& graph);
+
+}  // namespace symx

@@ -1,0 +1,108 @@
+// Graph nodes, and the user's line that each one came from.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+
+#include "core/error.hpp"
+#include "graph/ir/primitives.hpp"
+#include "symx/shared.hpp"
+#include "symx/var.hpp"
+
+namespace symx {
+
+using detail::Location;
+
+/// The operation that the user called, and where.
+struct Origin {
+  const char* operation = nullptr;
+  Location location;
+};
+/// "matmul at fit.cpp:31"
+std::string to_string(const Origin& origin);
+
+/// Gives its origin to the nodes built on this thread while it lives. The outermost scope wins, so the
+/// parts of a composite operation answer to the user's call of it.
+class OriginScope {
+ public:
+  explicit OriginScope(const Origin& origin);
+  OriginScope(const char* operation, Location location) : OriginScope(Origin{operation, location}) {}
+  OriginScope(const char* operation, In operand) : OriginScope(operation, operand.location()) {}
+  OriginScope(const OriginScope&) = delete;
+  OriginScope& operator=(const OriginScope&) = delete;
+  ~OriginScope();
+
+  static const Origin& current();
+
+ private:
+  bool outermost_;
+};
+
+template <class E, class... A>
+[[noreturn]] void fail_at(const Origin& origin, fmt::format_string<A...> text, A&&... arguments) {
+  fail<E>("{}: {}", to_string(origin), fmt::format(text, std::forward<A>(arguments)...));
+}
+
+/// Rejects the operation being built.
+template <class E, class... A>
+[[noreturn]] void reject(fmt::format_string<A...> text, A&&... arguments) {
+  fail_at<E>(OriginScope::current(), text, std::forward<A>(arguments)...);
+}
+
+/// Immutable once built, apart from its label.
+class detail::Node {
+ public:
+  /// Infers the type, and throws if the operands do not fit.
+  Node(Primitive what, Vars from);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  template <class P>
+  const P* as() const {
+    return std::get_if<P>(&primitive);
+  }
+  bool is(Op op) const { return as<Map>() != nullptr && as<Map>()->op == op; }
+  /// Whether a call supplies its value.
+  bool is_variable() const { return as<Input>() != nullptr || as<SharedValue>() != nullptr; }
+  /// The operands whose elements are read. The others only give extents.
+  std::span<const Var> data_operands() const;
+  std::string primitive_name() const;
+
+  std::string label() const;
+  void set_label(std::string label) const;
+
+  Primitive primitive;
+  Vars operands;
+  Origin origin;
+  std::size_t serial;
+  DType dtype = DType::float64;
+  Shape shape;           // with `dynamic` for what only a call knows
+  bool on_host = false;  // a scalar that follows from shapes, literals and scalar inputs, so may be an extent
+
+ private:
+  mutable std::string label_;
+};
+
+struct detail::VarAccess {
+  static Var wrap(std::shared_ptr<const Node> node) { return Var(std::move(node)); }
+  static const Node& node(const Var& var) { return var.node_ ? *var.node_ : zero(); }
+  static Shared as_shared(const Var& var) { return Shared(var); }
+
+ private:
+  /// What a Var holds after it is moved from.
+  static const Node& zero();
+};
+
+inline const Node& node_of(const Var& var) { return detail::VarAccess::node(var); }
+Var make_node(Primitive primitive, Vars operands = {});
+inline Var literal(const Scalar& value) { return make_node(Literal{value}); }
+/// Null unless the Var is a scalar constant.
+const Scalar* literal_value(const Var& var);
+bool is_weak(const Var& var);
+
+/// For messages: the Var's name, or a short formula that shows where it came from.
+std::string describe(const Var& var);
+
+}  // namespace symx

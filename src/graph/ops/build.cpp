@@ -1,0 +1,121 @@
+// The steps that the user-facing operations share.
+#include "graph/ops/build.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/settings.hpp"
+#include "core/support.hpp"
+
+namespace symx {
+namespace {
+
+DType result_dtype(Op op, DType operand) {
+  switch (info(op).typing) {
+    case Typing::boolean: return DType::boolean;
+    case Typing::real: return real_dtype(operand);
+    case Typing::complex: return complex_dtype(operand);
+    default: return operand;
+  }
+}
+
+/// The dtype in which the operation runs on operands of this common dtype.
+DType working_dtype(Op op, DType common) {
+  const ScalarOp& row = info(op);
+  return !is_inexact(common) && !row.accepts(common) ? DType::float64 : common;
+}
+
+}  // namespace
+
+Var make_map(Op op, Vars operands) {
+  const DType result = result_dtype(op, operands.back().dtype());
+  return make_node(Map{op, result}, std::move(operands));
+}
+
+Var convert_to(const Var& var, DType dtype) {
+  if (!is_weak(var)) return var.dtype() == dtype ? var : make_node(Map{Op::cast, dtype}, {var});
+  const Scalar& number = *literal_value(var);
+  if (!number.fits(dtype)) {
+    reject<TypeError>("the number {} does not fit {}. Cast the other operand to a wider dtype first.",
+                      to_string(number), to_string(dtype));
+  }
+  return literal(number.cast(dtype));
+}
+
+DType common_dtype(const Vars& operands) {
+  std::optional<DType> strong;
+  DType weak = DType::boolean;
+  for (const Var& operand : operands) {
+    const DType dtype = operand.dtype();
+    if (!is_weak(operand)) {
+      strong = promote(strong.value_or(dtype), dtype);
+    } else if (is_inexact(dtype) == is_inexact(weak)) {
+      weak = is_integer(dtype) ? std::max(weak, dtype) : promote(weak, dtype);
+    } else {
+      weak = std::max(weak, dtype);
+    }
+  }
+  return strong ? promote_with_number(*strong, kind_of(weak)) : weak;
+}
+
+Var apply(Op op, const Vars& operands) {
+  const DType dtype = working_dtype(op, common_dtype(operands));
+  if (!info(op).accepts(dtype)) {
+    const auto typed = [](const Var& v) { return fmt::format("{} ({})", describe(v), to_string(v.dtype())); };
+    reject<TypeError>("not defined for {}, which {} make{}. Use cast to change the dtype.", to_string(dtype),
+                      join(collect(operands, typed), " and "), operands.size() == 1 ? "s" : "");
+  }
+  Vars converted = collect(operands, [&](const Var& operand) { return convert_to(operand, dtype); });
+  if (!std::all_of(operands.begin(), operands.end(), is_weak)) return make_map(op, std::move(converted));
+  // Arithmetic on numbers alone gives a number, so that `T(1) / T(3) * x` keeps x's precision.
+  const auto numbers = collect(converted, [](const Var& v) { return *literal_value(v); });
+  return make_node(Literal{Map{op, result_dtype(op, dtype)}.compute(numbers), true});
+}
+
+DType or_float_x(std::optional<DType> dtype) { return dtype ? *dtype : current_settings()->float_x; }
+
+int normalize_axis(std::int64_t axis, const Var& x, int extra) {
+  const int rank = x.rank() + extra;
+  if (axis < -rank || axis >= rank) {
+    reject<ValueError>("axis {} is out of range for {}, which has rank {}.", axis, describe(x), x.rank());
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+Shape normalize_axes(const Axes& axes, const Var& x) {
+  std::vector<int> sorted(x.rank());
+  std::iota(sorted.begin(), sorted.end(), 0);
+  if (axes.list) sorted = collect(*axes.list, [&](std::int64_t axis) { return normalize_axis(axis, x); });
+  std::sort(sorted.begin(), sorted.end());
+  if (std::adjacent_find(sorted.begin(), sorted.end()) != sorted.end()) {
+    reject<ValueError>("the axes {} name an axis of {} twice.", to_string(*axes.list), describe(x));
+  }
+  return sorted;
+}
+
+Var as_extent(const Var& var) {
+  if (var.rank() != 0 || !is_integer(var.dtype())) {
+    reject<TypeError>(
+        "an extent must be an integer scalar, but {} is {} of rank {}. To divide extents, use "
+        "floor_divide.",
+        describe(var), to_string(var.dtype()), var.rank());
+  }
+  return convert_to(var, DType::int64);
+}
+
+Vars extents_of(const Var& x) {
+  Vars extents;
+  for (int axis = 0; axis < x.rank(); ++axis) extents.push_back(x.shape(axis));
+  return extents;
+}
+
+Var make_broadcast(const Var& x, const Vars& shape) {
+  if (x.rank() > std::ssize(shape)) {
+    reject<TypeError>("cannot broadcast {}, of rank {}, to rank {}.", describe(x), x.rank(), shape.size());
+  }
+  Vars operands{x};
+  for (const Var& extent : shape) operands.push_back(as_extent(extent));
+  return make_node(Broadcast{}, std::move(operands));
+}
+
+}  // namespace symx

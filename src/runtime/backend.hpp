@@ -1,0 +1,60 @@
+// What the runtime needs from a device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "codegen/program.hpp"
+#include "core/array.hpp"
+#include "core/settings.hpp"
+
+namespace symx {
+
+/// A program's kernels, loaded on one device.
+class Module {
+ public:
+  virtual ~Module() = default;
+  /// `words` has one entry for each of the launch's arguments.
+  virtual void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* scratch,
+                      const Settings& settings) const = 0;
+};
+
+/// One product's addresses and scalars at one call.
+struct GemmOperands {
+  const std::byte* a;
+  const std::byte* b;
+  std::byte* c;
+  Scalar alpha;
+  Scalar beta;
+};
+
+/// Work on a device happens in the order in which it is asked for, and may still be in flight when a method
+/// returns. Host memory is never needed after that, and is complete if it was written.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual MemoryPool& memory() = 0;
+  virtual std::shared_ptr<const Module> load(const Program& program, const Settings& settings) = 0;
+  /// What a launch from this thread needs for all the threads that will run it.
+  virtual std::int64_t scratch_bytes(const Launch& launch, const Settings& settings) const = 0;
+  /// Does all that could fail before `gemm` is called.
+  virtual void prepare_blas() = 0;
+  virtual void gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) = 0;
+
+  virtual void copy(std::byte* to, const std::byte* from, std::int64_t bytes) = 0;
+  virtual void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) = 0;
+  virtual void download(std::byte* to_host, const std::byte* from, std::int64_t bytes) = 0;
+  virtual void clear(std::byte* to, std::int64_t bytes) = 0;
+  virtual void wait() = 0;
+};
+
+/// Starts the device at its first use. A DeviceError says why one cannot be used.
+Backend& backend_of(Device device);
+Device device_of(const Settings& settings);
+/// Needs no device: a GPU that is not there is described as an H100.
+Target target_of(Device device, const Settings& settings);
+
+}  // namespace symx

@@ -1,0 +1,184 @@
+// One call, from its arguments to its results and updates.
+#include "runtime/callable.hpp"
+
+#include <algorithm>
+
+#include "core/shared_cell.hpp"
+#include "core/support.hpp"
+#include "graph/interpreter.hpp"
+#include "runtime/self_check.hpp"
+#include "runtime/transfer.hpp"
+
+namespace symx {
+
+using detail::Callable;
+
+class Callable::Call {
+ public:
+  Call(const Callable& callable, Arguments arguments)
+      : callable_(callable),
+        definition_(callable.definition_),
+        settings_(callable.settings()),
+        device_(device_of(*settings_)),
+        variables_(bind_arguments(definition_, arguments, *settings_)),
+        overwrites_(definition_.graph.results.size()) {
+    std::fill(overwrites_.begin(), overwrites_.end(), Signature::kNothing);
+    // A check of the results comes after the kernels, and must still be able to leave everything as it was.
+    if (settings_->mode != Mode::debug) {
+      std::copy(definition_.updated.begin(), definition_.updated.end(),
+                overwrites_.begin() + definition_.output_count);
+    }
+  }
+
+  /// Returns the outputs, unless they go to destinations.
+  std::vector<Array> run(Destinations* destinations) {
+    if (destinations != nullptr && settings_->mode != Mode::debug)
+      destinations->route(variables_, device_, overwrites_);
+    bind_shared(true);
+    const bool interprets = settings_->mode == Mode::reference || settings_->mode == Mode::nan_guard;
+    std::vector<Array> results = interprets ? interpret_for(destinations) : execute(destinations);
+    if (settings_->mode == Mode::debug) compare_results(definition_, results, interpret_on_host());
+
+    for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {
+      if (results[i].size() > 0) destinations->deliver(i, results[i]);
+    }
+    commit(results);
+    results.resize(definition_.output_count);
+    return results;
+  }
+
+  /// For looking at the plan without running it.
+  CallSite inspect() {
+    bind_shared(false);
+    return site();
+  }
+
+ private:
+  CallSite site() { return {variables_, overwrites_, device_, *settings_}; }
+
+  /// Takes all the shared values at one moment, and keeps the locks of those that will be updated.
+  void bind_shared(bool move_to_device) {
+    if (callable_.cells_.empty()) return;
+    locks_ = collect(callable_.cells_, [](const Cell& entry) { return std::unique_lock(entry.cell->mutex); });
+    for (std::size_t i = definition_.input_count; i < definition_.graph.variables.size(); ++i) {
+      const Var& variable = definition_.graph.variables[i];
+      Array& value = cell_of(variable).value;
+      if (move_to_device && value.device() != device_) value = value.to(device_);
+      variables_.emplace_back(view_of(value), node_of(variable), value);
+    }
+    for (std::size_t i = 0; i < locks_.size(); ++i) {
+      if (!callable_.cells_[i].updated) locks_[i].unlock();
+    }
+  }
+
+  /// A reader on another thread may still hold the value, which then must not change under it.
+  void take_sole_ownership(int variable) {
+    const Node& node = node_of(definition_.graph.variables[variable]);
+    Array& value = cell_of(definition_.graph.variables[variable]).value;
+    variables_[variable] = Bound(view_of(value), node);
+    if (detail::ArrayAccess::is_unique(value)) return;
+    value = copy_to(view_of(value), device_);
+    variables_[variable] = Bound(view_of(value), node);
+  }
+
+  /// A result that is already where it belongs is left empty.
+  std::vector<Array> execute(const Destinations* destinations) {
+    const std::shared_ptr<const Plan> plan = callable_.planner_.plan_for(site());
+    std::vector<Array> results(plan->results().size());
+    SmallBuffer<std::byte*> addresses(plan->buffer_count());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const Program::Result& result = plan->results()[i];
+      const bool is_output = i < definition_.output_count;
+      if (is_output && destinations != nullptr) destinations->check_shape(i, result.shape);
+      if (plan->is_in_place(result)) {
+        if (is_output) continue;
+        take_sole_ownership(result.buffer);
+        results[i] = cell_of(definition_.graph.variables[result.buffer]).value;
+        continue;
+      }
+      std::byte*& address = addresses[result.buffer];
+      address = is_output && destinations != nullptr ? destinations->direct_address(i) : nullptr;
+      if (address != nullptr) continue;
+      results[i] = allocate(result.dtype, result.shape, plan->backend().memory());
+      address = view_of(results[i]).data;
+    }
+    for (std::size_t i = 0; i < variables_.size(); ++i) {
+      variables_[i].move_to(device_);
+      addresses[i] = variables_[i].data();
+    }
+    plan->run(addresses, *settings_);
+    return results;
+  }
+
+  std::vector<Array> interpret_on_host() const {
+    const Observer observer = settings_->mode == Mode::nan_guard ? guard_against_nan : Observer();
+    return interpret(definition_.graph,
+                     collect(variables_, [](const Bound& value) { return value.on_host(); }), observer);
+  }
+
+  std::vector<Array> interpret_for(const Destinations* destinations) const {
+    const std::vector<Array> results = interpret_on_host();
+    for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {
+      destinations->check_shape(i, results[i].shape());
+    }
+    return collect(results, [&](const Array& result) { return copy_to(view_of(result), device_); });
+  }
+
+  void commit(std::vector<Array>& results) const noexcept {
+    for (std::size_t i = 0; i < definition_.updated.size(); ++i) {
+      const Node& variable = node_of(definition_.graph.variables[definition_.updated[i]]);
+      variable.as<SharedValue>()->cell->value = std::move(results[definition_.output_count + i]);
+    }
+  }
+
+  const Callable& callable_;
+  const Definition& definition_;
+  std::shared_ptr<const Settings> settings_;
+  Device device_;
+  std::vector<std::unique_lock<std::mutex>> locks_;
+  std::vector<Bound> variables_;
+  SmallBuffer<int> overwrites_;
+};
+
+Callable::Callable(Definition definition, std::string flags)
+    : definition_(std::move(definition)), flags_(std::move(flags)), planner_(definition_.graph) {
+  std::vector<bool> updated(definition_.graph.variables.size());
+  for (const int variable : definition_.updated) updated[variable] = true;
+  for (std::size_t i = definition_.input_count; i < updated.size(); ++i) {
+    cells_.push_back({&cell_of(definition_.graph.variables[i]), updated[i]});
+  }
+  std::sort(cells_.begin(), cells_.end(),
+            [](const Cell& a, const Cell& b) { return std::less()(a.cell, b.cell); });
+}
+
+std::shared_ptr<const Settings> Callable::settings() const {
+  const std::shared_ptr<const Settings>& outer = current_settings();
+  if (flags_.empty()) return outer;
+  const std::lock_guard lock(settings_mutex_);
+  if (outer != last_outer_) {
+    last_own_ = std::make_shared<Settings>(with_flags(*outer, flags_, "Options::flags"));
+    last_outer_ = outer;
+  }
+  return last_own_;
+}
+
+Outputs Callable::call(Arguments arguments) const { return Outputs(Call(*this, arguments).run(nullptr)); }
+
+void Callable::call_into(std::span<const Destination> destinations, Arguments arguments) const {
+  Destinations places(definition_, collect(destinations, [](const Destination& d) {
+                        return Destinations::Place{d.array_, d.flat_};
+                      }));
+  Call(*this, arguments).run(&places);
+  for (const Destination& destination : destinations) {
+    if (destination.packed_ != nullptr) *destination.packed_ = destination.array_.to_vector<bool>();
+  }
+}
+
+std::string Callable::explain(Arguments arguments) const {
+  return planner_.explain(Call(*this, arguments).inspect());
+}
+std::string Callable::source(Arguments arguments) const {
+  return planner_.source(Call(*this, arguments).inspect());
+}
+
+}  // namespace symx

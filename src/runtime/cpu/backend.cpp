@@ -1,0 +1,113 @@
+// The CPU as a device: its features, and running kernels on its threads.
+#include "runtime/cpu/backend.hpp"
+
+#include <dlfcn.h>
+#include <omp.h>
+
+#include <cstring>
+
+#include "core/error.hpp"
+#include "core/support.hpp"
+#include "runtime/cpu/blas.hpp"
+#include "runtime/cpu/compiler.hpp"
+#include "runtime/cpu/threads.hpp"
+#include "runtime/kernel_cache.hpp"
+
+namespace symx::cpu {
+namespace {
+
+class CpuModule final : public Module {
+ public:
+  CpuModule(SharedObject object, int kernel_count) : object_(std::move(object)) {
+    for (int i = 0; i < kernel_count; ++i) {
+      kernels_.push_back(reinterpret_cast<Entry>(dlsym(object_.get(), fmt::format("k{}", i).c_str())));
+      ensure(kernels_.back() != nullptr, "a compiled module lacks a kernel");
+    }
+  }
+
+  void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* scratch,
+              const Settings& settings) const override {
+    const Entry kernel = kernels_[launch.kernel];
+    const int threads = thread_count(launch.tasks, launch.work, settings);
+    if (threads == 1) return kernel(words.data(), 0, launch.tasks, scratch);
+#pragma omp parallel num_threads(threads)
+    {
+      const std::int64_t thread = omp_get_thread_num();
+      const std::int64_t team = omp_get_num_threads();
+      kernel(words.data(), launch.tasks * thread / team, launch.tasks * (thread + 1) / team,
+             scratch + thread * launch.scratch_bytes);
+    }
+  }
+
+ private:
+  using Entry = void (*)(const std::uint64_t* words, std::int64_t begin, std::int64_t end,
+                         std::byte* scratch);
+  SharedObject object_;
+  std::vector<Entry> kernels_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  MemoryPool& memory() override { return host_memory(); }
+
+  std::shared_ptr<const Module> load(const Program& program, const Settings& settings) override {
+    const Compilation compilation(program.source, target(settings.cpu_level), settings);
+    return modules_.find_or_load(compilation.key(), [&] {
+      return std::make_shared<CpuModule>(compilation.load(), program.kernel_count);
+    });
+  }
+
+  std::int64_t scratch_bytes(const Launch& launch, const Settings& settings) const override {
+    return launch.scratch_bytes * thread_count(launch.tasks, launch.work, settings);
+  }
+
+  void prepare_blas() override {}
+  void gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) override {
+    run_gemm(gemm, operands, settings);
+  }
+
+  void copy(std::byte* to, const std::byte* from, std::int64_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void upload(std::byte* to, const std::byte* from, std::int64_t bytes) override { copy(to, from, bytes); }
+  void download(std::byte* to, const std::byte* from, std::int64_t bytes) override { copy(to, from, bytes); }
+  void clear(std::byte* to, std::int64_t bytes) override { std::memset(to, 0, bytes); }
+  void wait() override {}
+
+ private:
+  ModuleCache modules_;
+};
+
+CpuLevel host_level() {
+#ifdef __x86_64__
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl");
+  if (avx2) return avx512 ? CpuLevel::avx512 : CpuLevel::avx2;
+#endif
+  return CpuLevel::baseline;
+}
+
+/// glibc has had a vector form of every elementary function on x86-64 since 2.35, when erf came.
+bool has_libmvec() {
+  void* library = dlopen("libmvec.so.1", RTLD_LAZY | RTLD_LOCAL);
+  return library != nullptr && dlsym(library, "_ZGVbN2v_erf") != nullptr;
+}
+
+}  // namespace
+
+Backend& backend() { return immortal<CpuBackend>(); }
+
+Target target(CpuLevel level) {
+  static const bool kHasVectorMath = has_libmvec();
+  if (level > host_level())
+    fail<ValueError>("this processor lacks the instructions that cpu_level names. Use cpu_level=auto.");
+  if (level == CpuLevel::automatic) level = host_level();
+  return {.vector_bytes = level == CpuLevel::avx512 ? 64
+                          : level == CpuLevel::avx2 ? 32
+                                                    : 16,
+          .has_vector_math = kHasVectorMath};
+}
+
+}  // namespace symx::cpu

@@ -1,0 +1,79 @@
+// Matrix products on the CPU, by OpenBLAS.
+#include "runtime/cpu/blas.hpp"
+
+#include <cblas.h>
+#include <omp.h>
+
+#include <cstring>
+
+#include "runtime/blas_call.hpp"
+#include "runtime/cpu/threads.hpp"
+
+namespace symx::cpu {
+namespace {
+
+CBLAS_TRANSPOSE flag_of(const BlasCall::Matrix& matrix) {
+  return matrix.transposed ? CblasTrans : CblasNoTrans;
+}
+
+/// CBLAS takes a real scalar by value and a complex one by address.
+template <class T>
+auto passed(const T& scalar) {
+  if constexpr (ComplexType<T>)
+    return &scalar;
+  else
+    return scalar;
+}
+
+template <class T, class GemmRoutine, class GemvRoutine>
+void multiply(const BlasCall& call, const GemmOperands& operands, GemmRoutine gemm, GemvRoutine gemv) {
+  const auto alpha = operands.alpha.as<T>();
+  const auto beta = operands.beta.as<T>();
+  const auto typed = [](const void* data) { return static_cast<const T*>(data); };
+  auto* result = static_cast<T*>(call.result);
+  if (call.rows > 1 && call.columns > 1) {
+    gemm(CblasColMajor, flag_of(call.left), flag_of(call.right), call.rows, call.columns, call.depth,
+         passed(alpha), typed(call.left.data), call.left.leading, typed(call.right.data), call.right.leading,
+         passed(beta), result, call.rows);
+    return;
+  }
+  // Some releases scale the old contents by a beta of 0 rather than ignore them, and those may be NaN.
+  if (beta == T(0)) std::fill_n(result, std::max(call.rows, call.columns), T(0));
+  const BlasCall::Gemv v = call.as_gemv();
+  gemv(CblasColMajor, flag_of(v.matrix), v.stored_rows, v.stored_columns, passed(alpha), typed(v.matrix.data),
+       v.matrix.leading, typed(v.x), v.x_stride, passed(beta), result, 1);
+}
+
+void multiply(const BlasCall& call, const GemmOperands& operands) {
+  switch (call.dtype) {
+    case DType::float32: return multiply<float>(call, operands, cblas_sgemm, cblas_sgemv);
+    case DType::float64: return multiply<double>(call, operands, cblas_dgemm, cblas_dgemv);
+    case DType::complex64: return multiply<std::complex<float>>(call, operands, cblas_cgemm, cblas_cgemv);
+    default: return multiply<Complex>(call, operands, cblas_zgemm, cblas_zgemv);
+  }
+}
+
+}  // namespace
+
+void run_gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) {
+  const std::int64_t entries = element_count(gemm.batch);
+  const std::int64_t work = gemm.m * gemm.n * gemm.k / 8;
+  const int threads = thread_count(Settings::kUnlimited, entries * work, settings);
+  const auto multiply_entry = [&](std::int64_t entry) {
+    const std::int64_t in_line = entries / BlasCall::outer_count(gemm);
+    multiply(BlasCall(gemm, operands, entry / in_line).entry(entry % in_line), operands);
+  };
+  // OpenBLAS's OpenMP build takes its threads from OpenMP, and uses one inside a parallel region. Its other
+  // builds keep threads of their own, and are best called from one.
+  if (threads > 1 && entries >= 4 * std::int64_t{threads} && openblas_get_parallel() == OPENBLAS_OPENMP) {
+#pragma omp parallel for num_threads(threads) schedule(static)
+    for (std::int64_t entry = 0; entry < entries; ++entry) multiply_entry(entry);
+    return;
+  }
+  const int before = omp_get_max_threads();
+  omp_set_num_threads(threads);
+  for (std::int64_t entry = 0; entry < entries; ++entry) multiply_entry(entry);
+  omp_set_num_threads(before);
+}
+
+}  // namespace symx::cpu

@@ -1,0 +1,173 @@
+// Turns generated C++ into a loaded shared object, through the disk cache.
+#include "runtime/cpu/compiler.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <sstream>
+
+#include "core/counters.hpp"
+#include "core/error.hpp"
+#include "core/support.hpp"
+#include "runtime/kernel_cache.hpp"
+
+namespace symx::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string default_compiler() { return access(SYMX_BUILD_CXX, X_OK) == 0 ? SYMX_BUILD_CXX : "c++"; }
+
+std::optional<fs::path> find_program(const std::string& name) {
+  if (contains(name, '/')) return access(name.c_str(), X_OK) == 0 ? std::optional(name) : std::nullopt;
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/usr/bin:/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (fs::path candidate = fs::path(folder) / name; access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  return std::nullopt;
+}
+
+/// Which build of the compiler this is, found without running it. The cache remembers the answer, so that a
+/// machine without the compiler can still form the keys of what was compiled elsewhere.
+std::string identify(const std::string& compiler, const Settings& settings) {
+  const DiskCache cache(settings);
+  const std::string record = cache_key({settings.cxx}) + ".compiler";
+  const std::optional<std::string> recorded = cache.read(record);
+  const std::optional<fs::path> program = find_program(compiler);
+  struct stat status {};
+  if (!program || stat(program->c_str(), &status) != 0) return recorded.value_or(compiler);
+  std::error_code ignored;
+  std::string identity =
+      fmt::format("{} {} {}", fs::canonical(*program, ignored).string(), status.st_size, status.st_mtime);
+  if (recorded != identity) cache.write(record, identity);
+  return identity;
+}
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::error_code ignored;
+    for (const fs::path& parent : {fs::temp_directory_path(ignored), fs::path("/tmp")}) {
+      std::string name = parent / "symx-XXXXXX";
+      if (parent.empty() || mkdtemp(name.data()) == nullptr) continue;
+      path_ = fs::absolute(name, ignored);
+      return;
+    }
+    fail<IoError>("cannot make a temporary folder to compile in. Set TMPDIR to a writable folder.");
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  fs::path operator/(const std::string& name) const { return path_ / name; }
+
+ private:
+  fs::path path_;
+};
+
+/// Runs a program, with no shell, and says whether it succeeded.
+bool run(std::vector<std::string> command, const fs::path& log) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT,
+                                   S_IRUSR | S_IWUSR);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    fail<CompileError>(
+        "cannot start the C++ compiler '{}': {}. Install g++, or name a compiler with the cxx flag.",
+        command[0], std::generic_category().message(error));
+  }
+  // If the host program reaps children itself, the status is lost, and the output file has to tell.
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status == 0;
+}
+
+SharedObject open_object(const fs::path& path) {
+  return {dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose};
+}
+
+}  // namespace
+
+Compilation::Compilation(const std::string& source, const Target& target, const Settings& settings)
+    : source_(source),
+      settings_(settings),
+      compiler_(settings.cxx.empty() ? default_compiler() : settings.cxx),
+      // The vectors are explicit and FMAs are placed already, so the compiler is to do neither.
+      options_{"-std=c++20",
+               settings.mode == Mode::fast_compile ? "-O1" : "-O2",
+               "-fno-tree-vectorize",
+               "-ffp-contract=off",
+               "-fno-math-errno",
+               "-fno-trapping-math",
+               "-fwrapv",
+               "-fno-strict-aliasing",
+               "-fno-builtin",
+               "-fno-exceptions",
+               "-fno-asynchronous-unwind-tables",
+               "-fno-stack-protector",
+               "-w",
+               "-pipe",
+               "-fPIC",
+               "-shared",
+               "-nostdlib"},
+      libraries_{"-l:libm.so.6", "-l:libc.so.6", "-lgcc"} {
+  if (target.vector_bytes > 16)
+    options_.emplace_back(target.vector_bytes == 64 ? "-march=x86-64-v4" : "-march=x86-64-v3");
+  if (target.has_vector_math) libraries_.insert(libraries_.begin(), "-l:libmvec.so.1");
+  key_ = cache_key({source, join(options_), join(libraries_), identify(compiler_, settings), SYMX_PROCESSOR});
+}
+
+SharedObject Compilation::load() const {
+  // The loader ignores the checksum at the end of the file.
+  const DiskCache cache(settings_);
+  if (cache.read(key_ + ".so")) {
+    if (SharedObject object = open_object(cache.path_of(key_ + ".so"))) return object;
+  }
+  return compile();
+}
+
+SharedObject Compilation::compile() const {
+  const TemporaryFolder folder;
+  const fs::path input = folder / "kernels.cpp";
+  const fs::path output = folder / (key_ + ".so");
+  if (!write_file(input, source_)) fail<IoError>("cannot write '{}'. Is the disk full?", input.string());
+  std::vector<std::string> command{compiler_, input, "-o", output};
+  command.insert(command.end(), options_.begin(), options_.end());
+  command.insert(command.end(), libraries_.begin(), libraries_.end());
+  const bool succeeded = run(command, folder / "log");
+  ++totals.compilations;
+  const std::optional<std::string> binary = read_file(output);
+  if (!succeeded || !binary) {
+    fail<CompileError>("the C++ compiler '{}' failed on generated code. Its log:\n{}", compiler_,
+                       read_file(folder / "log").value_or(""));
+  }
+  // Either place may be mounted without the right to execute.
+  const DiskCache cache(settings_);
+  const bool cached = cache.write(key_ + ".so", *binary);
+  SharedObject object = open_object(cached ? cache.path_of(key_ + ".so") : output);
+  if (!object) object = open_object(output);
+  if (!object) fail<CompileError>("cannot load what '{}' compiled: {}", compiler_, dlerror());
+  return object;
+}
+
+}  // namespace symx::cpu

@@ -1,0 +1,223 @@
+// GPUs as devices. Each has one stream, so a freed block can be reused at once: its next user runs after its
+// last.
+#include "runtime/cuda/backend.hpp"
+
+#include <array>
+#include <atomic>
+
+#include "core/counters.hpp"
+#include "core/error.hpp"
+#include "core/support.hpp"
+#include "runtime/cuda/cublas.hpp"
+#include "runtime/cuda/driver.hpp"
+#include "runtime/cuda/nvrtc.hpp"
+#include "runtime/kernel_cache.hpp"
+
+namespace symx::cuda {
+namespace {
+
+constexpr int kMostGpus = 64;
+
+int handle_of(int ordinal) {
+  int count = 0;
+  driver().check(driver().device_count(&count), "count the GPUs");
+  if (ordinal >= std::min(count, kMostGpus))
+    fail<DeviceError>("there is no gpu{}: the driver finds {}, numbered from 0.", ordinal, count);
+  int handle = 0;
+  driver().check(driver().device(&handle, ordinal), "find the GPU");
+  return handle;
+}
+
+/// The primary context, which the CUDA runtime API shares, and a stream that is ordered with its default one.
+struct Queue {
+  explicit Queue(int handle) {
+    driver().check(driver().retain_primary_context(&context, handle), "open the GPU");
+    const ContextScope scope(context);
+    driver().check(driver().create_stream(&stream, 0), "open the GPU");
+  }
+
+  Context context = nullptr;
+  Stream stream = nullptr;
+};
+
+class GpuMemory final : public MemoryPool {
+ public:
+  GpuMemory(int ordinal, const Queue& queue)
+      : MemoryPool(Device::gpu(ordinal), 0, capacity(ordinal) / 4), queue_(queue) {}
+
+ private:
+  static std::int64_t capacity(int ordinal) {
+    std::size_t bytes = 0;
+    driver().check(driver().total_memory(&bytes, handle_of(ordinal)), "read the GPU's memory size");
+    return static_cast<std::int64_t>(bytes);
+  }
+
+  std::byte* obtain(std::int64_t bytes) override {
+    const ContextScope scope(queue_.context);
+    std::byte* block = nullptr;
+    const Status status = driver().allocate(&block, bytes);
+    if (status == kOutOfMemory) return nullptr;
+    driver().check(status, "allocate GPU memory");
+    return block;
+  }
+
+  // Errors are ignored: at the end of a process the driver may be gone.
+  void surrender(std::byte* block) noexcept override {
+    const ContextScope scope(queue_.context);
+    driver().wait(queue_.stream);
+    driver().free(block);
+  }
+
+  const Queue& queue_;
+};
+
+class GpuModule final : public Module {
+ public:
+  GpuModule(const std::string& binary, int kernel_count, const Queue& queue)
+      : queue_(queue), kernels_(kernel_count) {
+    const ContextScope scope(queue_.context);
+    driver().check(driver().load_module(&module_, binary.data()),
+                   "load kernels; is the driver older than the CUDA Toolkit?");
+    for (int i = 0; i < kernel_count; ++i) {
+      driver().check(driver().find_kernel(&kernels_[i], module_, fmt::format("k{}", i).c_str()),
+                     "load a kernel");
+    }
+  }
+  GpuModule(const GpuModule&) = delete;
+  GpuModule& operator=(const GpuModule&) = delete;
+  ~GpuModule() override {
+    const ContextScope scope(queue_.context);
+    driver().wait(queue_.stream);
+    driver().unload_module(module_);
+  }
+
+  void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* /*scratch*/,
+              const Settings& /*settings*/) const override {
+    SmallBuffer<void*> pointers(words.size());
+    for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = &words[i];
+    const ContextScope scope(queue_.context);
+    driver().check(
+        driver().launch(kernels_[launch.kernel], static_cast<unsigned>(launch.tasks), 1, 1,
+                        launch.threads_per_block, 1, 1, 0, queue_.stream, pointers.data(), nullptr),
+        "launch a kernel");
+  }
+
+ private:
+  const Queue& queue_;
+  LoadedModule module_ = nullptr;
+  std::vector<KernelHandle> kernels_;
+};
+
+class GpuBackend final : public Backend {
+ public:
+  explicit GpuBackend(int ordinal)
+      : queue_(handle_of(ordinal)), memory_(ordinal, queue_), target_(target(ordinal)) {}
+
+  MemoryPool& memory() override { return memory_; }
+
+  std::shared_ptr<const Module> load(const Program& program, const Settings& settings) override {
+    return modules_.find_or_load(cache_key({program.source}), [&] {
+      return std::make_shared<GpuModule>(compile(program.source, target_.compute_capability, settings),
+                                         program.kernel_count, queue_);
+    });
+  }
+
+  std::int64_t scratch_bytes(const Launch& /*launch*/, const Settings& /*settings*/) const override {
+    return 0;
+  }
+
+  void prepare_blas() override {
+    const ContextScope scope(queue_.context);
+    cublas_.prepare(queue_.stream);
+  }
+
+  void gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) override {
+    const ContextScope scope(queue_.context);
+    cublas_.run(gemm, operands, settings.math);
+  }
+
+  void copy(std::byte* to, const std::byte* from, std::int64_t bytes) override {
+    const ContextScope scope(queue_.context);
+    driver().check(driver().copy(to, from, bytes, queue_.stream), "copy GPU memory");
+  }
+
+  void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) override {
+    const ContextScope scope(queue_.context);
+    driver().check(driver().upload(to, from_host, bytes, queue_.stream), "copy to the GPU");
+    totals.bytes_to_device += bytes;
+    // The driver has staged pageable memory by now, but reads pinned memory whenever the stream gets there.
+    unsigned type = 0;
+    void* answer = &type;
+    if (driver().pointer_attributes(1, &kPointerMemoryType, &answer, from_host) != 0 || type != 0) wait();
+  }
+
+  void download(std::byte* to_host, const std::byte* from, std::int64_t bytes) override {
+    const ContextScope scope(queue_.context);
+    driver().check(driver().download(to_host, from, bytes, queue_.stream), "copy from the GPU");
+    totals.bytes_to_host += bytes;
+    wait();
+  }
+
+  void clear(std::byte* to, std::int64_t bytes) override {
+    const ContextScope scope(queue_.context);
+    driver().check(driver().fill(to, 0, bytes, queue_.stream), "clear GPU memory");
+  }
+
+  void wait() override {
+    const ContextScope scope(queue_.context);
+    driver().check(driver().wait(queue_.stream), "finish the GPU's work");
+  }
+
+ private:
+  Queue queue_;
+  GpuMemory memory_;
+  Target target_;
+  ModuleCache modules_;
+  Cublas cublas_;
+};
+
+// Never destroyed, like everything that users' static objects may still need.
+constinit std::array<std::atomic<GpuBackend*>, kMostGpus> started{};
+constinit std::mutex starting;
+
+}  // namespace
+
+int device_count() noexcept {
+  static const int kCount = [] {
+    try {
+      int count = 0;
+      return driver().device_count(&count) == 0 ? count : 0;
+    } catch (const Error&) {
+      return 0;
+    }
+  }();
+  return kCount;
+}
+
+Backend& backend(int ordinal) {
+  if (GpuBackend* running = ordinal < kMostGpus ? started[ordinal].load() : nullptr) return *running;
+  handle_of(ordinal);
+  const std::lock_guard lock(starting);
+  if (started[ordinal] == nullptr) started[ordinal] = new GpuBackend(ordinal);
+  return *started[ordinal];
+}
+
+Target target(int ordinal) {
+  if (ordinal >= device_count()) return {.is_gpu = true, .multiprocessors = 132, .compute_capability = 90};
+  const auto read = [handle = handle_of(ordinal)](DeviceAttribute attribute) {
+    int value = 0;
+    driver().check(driver().attribute(&value, attribute, handle), "read the GPU's properties");
+    return value;
+  };
+  return {.is_gpu = true,
+          .multiprocessors = read(kMultiprocessors),
+          .compute_capability = 10 * read(kCapabilityMajor) + read(kCapabilityMinor)};
+}
+
+void wait_for_all() {
+  for (GpuBackend* gpu : started) {
+    if (gpu != nullptr) gpu->wait();
+  }
+}
+
+}  // namespace symx::cuda

@@ -1,0 +1,76 @@
+// The part of CUDA's driver interface that symx uses. It is declared here, from the driver's stable binary
+// interface, so that a build without the CUDA Toolkit runs on GPUs too.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/cuda/library.hpp"
+
+namespace symx::cuda {
+
+using Status = int;
+using Context = struct OpaqueContext*;
+using Stream = struct OpaqueStream*;
+using LoadedModule = struct OpaqueModule*;
+using KernelHandle = struct OpaqueFunction*;
+
+inline constexpr Status kOutOfMemory = 2;
+enum DeviceAttribute : int { kMultiprocessors = 16, kCapabilityMajor = 75, kCapabilityMinor = 76 };
+inline constexpr int kPointerMemoryType = 2;
+
+/// A device address is a 64-bit integer to the driver, and is passed just as a pointer is.
+struct Driver {
+  Driver();
+
+  Library library{"the NVIDIA driver", {"libcuda.so.1"}};
+  Status (*init)(unsigned) = library["cuInit"];
+  Status (*error_string)(Status, const char**) = library["cuGetErrorString"];
+  Status (*device_count)(int*) = library["cuDeviceGetCount"];
+  Status (*device)(int*, int) = library["cuDeviceGet"];
+  Status (*attribute)(int*, int, int) = library["cuDeviceGetAttribute"];
+  Status (*total_memory)(std::size_t*, int) = library["cuDeviceTotalMem_v2"];
+  Status (*retain_primary_context)(Context*, int) = library["cuDevicePrimaryCtxRetain"];
+  Status (*current_context)(Context*) = library["cuCtxGetCurrent"];
+  Status (*push_context)(Context) = library["cuCtxPushCurrent_v2"];
+  Status (*pop_context)(Context*) = library["cuCtxPopCurrent_v2"];
+  Status (*create_stream)(Stream*, unsigned) = library["cuStreamCreate"];
+  Status (*wait)(Stream) = library["cuStreamSynchronize"];
+  Status (*allocate)(std::byte**, std::size_t) = library["cuMemAlloc_v2"];
+  Status (*free)(std::byte*) = library["cuMemFree_v2"];
+  Status (*pointer_attributes)(unsigned, const int*, void**, const void*) = library["cuPointerGetAttributes"];
+  Status (*upload)(std::byte*, const void*, std::size_t, Stream) = library["cuMemcpyHtoDAsync_v2"];
+  Status (*download)(void*, const std::byte*, std::size_t, Stream) = library["cuMemcpyDtoHAsync_v2"];
+  Status (*copy)(std::byte*, const std::byte*, std::size_t, Stream) = library["cuMemcpyDtoDAsync_v2"];
+  Status (*fill)(std::byte*, unsigned char, std::size_t, Stream) = library["cuMemsetD8Async"];
+  Status (*load_module)(LoadedModule*, const void*) = library["cuModuleLoadData"];
+  Status (*unload_module)(LoadedModule) = library["cuModuleUnload"];
+  Status (*find_kernel)(KernelHandle*, LoadedModule, const char*) = library["cuModuleGetFunction"];
+  Status (*launch)(KernelHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
+                   void**, void**) = library["cuLaunchKernel"];
+
+  /// Throws a DeviceError that says what was being done.
+  void check(Status status, const char* doing) const {
+    if (status != 0) report(status, doing);
+  }
+
+ private:
+  [[noreturn]] void report(Status status, const char* doing) const;
+};
+
+/// A DeviceError if there is no driver, or it finds no GPU.
+const Driver& driver();
+
+/// Makes a context current, and leaves the thread's own as it was found.
+class ContextScope {
+ public:
+  explicit ContextScope(Context context) noexcept;
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
+
+ private:
+  bool pushed_ = false;
+};
+
+}  // namespace symx::cuda

@@ -1,0 +1,28 @@
+// Lets a machine without a GPU check that the CUDA source of whatever it runs would compile.
+#include "runtime/cuda/dry_run.hpp"
+
+#include <atomic>
+
+#include "runtime/backend.hpp"
+
+namespace symx::cuda {
+namespace {
+std::atomic<int> dry_runs = 0;
+}
+
+DryRun::DryRun() { ++dry_runs; }
+DryRun::~DryRun() { --dry_runs; }
+bool DryRun::is_on() { return dry_runs > 0; }
+
+void DryRun::check(const Graph& graph, Signature signature, const Settings& settings) {
+  for (std::size_t i = 0; i < graph.variables.size(); ++i) {
+    Layout& layout = signature.variables[i];
+    layout.by_value =
+        node_of(graph.variables[i]).as<Input>() != nullptr && element_count(layout.binding.shape) == 1;
+  }
+  const Target target = target_of(Device::gpu(), settings);
+  const Program program = generate(graph, signature, target);
+  if (program.kernel_count > 0) compile(program.source, target.compute_capability, settings);
+}
+
+}  // namespace symx::cuda

@@ -1,0 +1,21 @@
+// Lets a machine without a GPU check that the CUDA source of whatever it runs would compile.
+#pragma once
+
+#include "codegen/program.hpp"
+#include "runtime/cuda/nvrtc.hpp"
+
+namespace symx::cuda {
+
+/// While one lives, every plan that is made for the CPU is also generated as CUDA and compiled.
+class DryRun {
+ public:
+  DryRun();
+  DryRun(const DryRun&) = delete;
+  DryRun& operator=(const DryRun&) = delete;
+  ~DryRun();
+
+  static bool is_on();
+  static void check(const Graph& graph, Signature signature, const Settings& settings);
+};
+
+}  // namespace symx::cuda

@@ -1,0 +1,39 @@
+// The caller's memory that `into` writes results to.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/arguments.hpp"
+
+namespace symx {
+
+class Destinations {
+ public:
+  struct Place {
+    Array array;
+    bool flat;  // takes any shape of its size
+  };
+
+  /// Throws unless there is a writable place of the right dtype for each output.
+  Destinations(const Definition& definition, std::vector<Place> places);
+
+  /// Decides which places kernels can write themselves, and notes those that are an argument's own memory.
+  void route(std::span<const Bound> arguments, Device device, std::span<int> overwrites);
+  /// Throws if the place does not fit the output.
+  void check_shape(std::size_t output, const Shape& shape) const;
+  /// Null if the output must be computed elsewhere and then delivered.
+  std::byte* direct_address(std::size_t output) const {
+    return direct_[output] ? view(output).data : nullptr;
+  }
+  void deliver(std::size_t output, const Array& value) const;
+
+ private:
+  const View& view(std::size_t output) const { return view_of(places_[output].array); }
+
+  const Definition& definition_;
+  std::vector<Place> places_;
+  std::vector<bool> direct_;
+};
+
+}  // namespace symx

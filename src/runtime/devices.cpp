@@ -1,0 +1,28 @@
+// Chooses devices and finds their back ends.
+#include "runtime/backend.hpp"
+#include "runtime/cpu/backend.hpp"
+#include "runtime/cuda/backend.hpp"
+
+namespace symx {
+
+Backend& backend_of(Device device) {
+  return device.is_gpu() ? cuda::backend(device.ordinal()) : cpu::backend();
+}
+
+Device device_of(const Settings& settings) {
+  const bool on_gpu =
+      settings.device == DeviceChoice::gpu || (settings.device == DeviceChoice::automatic && gpu_count() > 0);
+  return on_gpu ? Device::gpu(settings.gpu_ordinal) : Device::cpu();
+}
+
+Target target_of(Device device, const Settings& settings) {
+  Target target = device.is_gpu() ? cuda::target(device.ordinal()) : cpu::target(settings.cpu_level);
+  target.max_fusions = settings.max_fusions;
+  return target;
+}
+
+int gpu_count() { return cuda::device_count(); }
+Device current_device() { return device_of(*current_settings()); }
+void synchronize() { cuda::wait_for_all(); }
+
+}  // namespace symx

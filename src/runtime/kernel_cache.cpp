@@ -1,0 +1,116 @@
+// Compiled code on disk, and loaded code in memory.
+#include "runtime/kernel_cache.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+namespace symx {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kChecksumLength = 32;
+constexpr std::size_t kModulesKept = 64;
+
+fs::path default_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache == '/') return fs::path(cache) / "symx";
+  const char* home = std::getenv("HOME");
+  return home != nullptr && *home != '\0' ? fs::path(home) / ".cache" / "symx" : fs::path();
+}
+
+/// The cache holds code that will be run, so nobody else may be able to put any there.
+bool is_trusted(const fs::path& folder) {
+  struct stat status {};
+  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         (status.st_uid == geteuid() || status.st_uid == 0) && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+}  // namespace
+
+std::string cache_key(std::initializer_list<std::string_view> parts) {
+  std::string whole;
+  for (const std::string_view part : parts)
+    whole.append(std::to_string(part.size())).append(":").append(part);
+  const XXH128_hash_t hash = XXH3_128bits(whole.data(), whole.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::optional<std::string> read_file(const fs::path& path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) return std::nullopt;
+  std::ostringstream contents;
+  contents << file.rdbuf();
+  return contents.str();
+}
+
+bool write_file(const fs::path& path, std::string_view contents) {
+  std::ofstream file(path, std::ios::binary);
+  file.write(contents.data(), static_cast<std::streamsize>(contents.size()));
+  file.close();
+  return file.good();
+}
+
+DiskCache::DiskCache(const Settings& settings) {
+  std::error_code ignored;
+  const fs::path chosen =
+      settings.cache_dir.empty() ? default_folder() : fs::absolute(settings.cache_dir, ignored);
+  if (chosen.empty()) return;
+  const fs::path top = chosen.has_filename() ? chosen : chosen.parent_path();
+  fs::create_directories(top.parent_path(), ignored);
+  mkdir(top.c_str(), S_IRWXU);
+  // A folder for each user keeps entries private even where `cache_dir` is shared.
+  const fs::path own = top / fmt::format("user-{}", geteuid());
+  mkdir(own.c_str(), S_IRWXU);
+  if (is_trusted(own)) folder_ = own;
+}
+
+std::optional<std::string> DiskCache::read(const std::string& name) const {
+  std::optional<std::string> entry = folder_.empty() ? std::nullopt : read_file(path_of(name));
+  if (!entry || entry->size() < kChecksumLength) return std::nullopt;
+  const std::string checksum = entry->substr(entry->size() - kChecksumLength);
+  entry->resize(entry->size() - kChecksumLength);
+  return checksum == cache_key({name, *entry}) ? entry : std::nullopt;
+}
+
+bool DiskCache::write(const std::string& name, std::string_view contents) const {
+  if (folder_.empty()) return false;
+  std::string draft = path_of(name + ".XXXXXX");
+  const int descriptor = mkstemp(draft.data());
+  if (descriptor < 0) return false;
+  close(descriptor);
+  const bool stored = write_file(draft, std::string(contents) + cache_key({name, contents})) &&
+                      rename(draft.c_str(), path_of(name).c_str()) == 0;
+  if (!stored) unlink(draft.c_str());
+  return stored;
+}
+
+std::shared_ptr<ModuleCache::Slot> ModuleCache::slot_for(const std::string& key) {
+  std::shared_ptr<Slot> evicted;  // unloaded after the lock is released
+  const std::lock_guard lock(mutex_);
+  if (std::shared_ptr<Slot> slot = slots_[key].lock()) return slot;
+  auto slot = std::make_shared<Slot>();
+  slots_[key] = slot;
+  newest_.push_back(slot);
+  if (newest_.size() > kModulesKept) {
+    evicted = std::move(newest_.front());
+    newest_.pop_front();
+    std::erase_if(slots_, [](const auto& entry) { return entry.second.expired(); });
+  }
+  return slot;
+}
+
+std::shared_ptr<const Module> ModuleCache::find_or_load(const std::string& key, const Loader& load) {
+  const std::shared_ptr<Slot> slot = slot_for(key);
+  const std::lock_guard lock(slot->mutex);
+  if (!slot->module) slot->module = load();
+  return {slot, slot->module.get()};
+}
+
+}  // namespace symx

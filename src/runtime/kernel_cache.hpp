@@ -1,0 +1,59 @@
+// Compiled code on disk, and loaded code in memory.
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime/backend.hpp"
+
+namespace symx {
+
+/// 32 hexadecimal digits that stand for all the parts.
+std::string cache_key(std::initializer_list<std::string_view> parts);
+
+std::optional<std::string> read_file(const std::filesystem::path& path);
+bool write_file(const std::filesystem::path& path, std::string_view contents);
+
+/// An entry is its contents followed by their checksum, and is published by renaming. So processes need no
+/// lock, and a damaged entry is only a miss. A folder that cannot be used is an empty cache.
+class DiskCache {
+ public:
+  explicit DiskCache(const Settings& settings);
+
+  std::filesystem::path path_of(const std::string& name) const { return folder_ / name; }
+  std::optional<std::string> read(const std::string& name) const;
+  /// False if the entry could not be stored.
+  bool write(const std::string& name, std::string_view contents) const;
+
+ private:
+  std::filesystem::path folder_;  // empty if there is none to trust
+};
+
+/// Shares the modules of one device between plans, and keeps the newest loaded when no plan needs them.
+class ModuleCache {
+ public:
+  using Loader = std::function<std::shared_ptr<const Module>()>;
+  /// Threads that want the same module wait for one of them to load it.
+  std::shared_ptr<const Module> find_or_load(const std::string& key, const Loader& load);
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    std::shared_ptr<const Module> module;
+  };
+  std::shared_ptr<Slot> slot_for(const std::string& key);
+
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<Slot>> slots_;
+  std::deque<std::shared_ptr<Slot>> newest_;
+};
+
+}  // namespace symx

@@ -1,0 +1,149 @@
+// Finds or makes the plan for a call.
+#include "runtime/planner.hpp"
+
+#include <algorithm>
+
+#include "core/support.hpp"
+#include "runtime/cuda/dry_run.hpp"
+
+namespace symx {
+namespace {
+
+constexpr std::size_t kMostPlans = 256;
+
+bool contains_product(const Graph& graph) {
+  const Vars nodes = topological_order(graph.results);
+  return std::any_of(nodes.begin(), nodes.end(),
+                     [](const Var& var) { return node_of(var).as<Contract>() != nullptr; });
+}
+
+std::string explain_memory(const Program& program) {
+  std::int64_t result_bytes = 0;
+  int in_place = 0;
+  for (const Program::Result& result : program.results) {
+    const Buffer& buffer = program.buffers[result.buffer];
+    if (buffer.role == Buffer::kVariable) {
+      ++in_place;
+    } else {
+      result_bytes += buffer.size_bytes();
+    }
+  }
+  return fmt::format("Memory: {} bytes of results, {} bytes of temporaries, {} updated in place\n",
+                     result_bytes, lay_out_arena(program).size_bytes, in_place);
+}
+
+}  // namespace
+
+Planner::Planner(const Graph& graph)
+    : graph_(graph), sizing_(find_sizing_inputs(graph)), has_products_(contains_product(graph)) {}
+
+std::size_t Planner::KeyHash::operator()(const Key& key) const {
+  std::size_t hash = 0;
+  for (const std::int64_t word : key) hash = hash * 0x9E3779B97F4A7C15 + word;
+  return hash;
+}
+
+Planner::Key Planner::key_of(const CallSite& call) const {
+  const Settings& settings = call.settings;
+  Key key;
+  key.reserve(8 + call.overwrites.size() + 6 * call.variables.size());
+  key = {call.device.ordinal(),
+         static_cast<int>(settings.mode) | static_cast<int>(settings.math) << 8 |
+             static_cast<int>(settings.cpu_level) << 16,
+         settings.max_rewrites, settings.max_fusions,
+         settings.cxx.empty() ? 0 : static_cast<std::int64_t>(std::hash<std::string>()(settings.cxx))};
+  for (const int variable : call.overwrites) key.push_back(variable);
+  for (std::size_t i = 0; i < call.variables.size(); ++i) {
+    const Bound& value = call.variables[i];
+    const bool copied = value.must_be_copied(call.device);
+    key.push_back(copied | value.is_aligned(call.device) << 1 | value.travels_by_value(call.device) << 2 |
+                  (has_products_ && value.can_scale()) << 3);
+    for (const std::int64_t extent : value.shape()) key.push_back(extent);
+    for (const std::int64_t stride : value.strides_in_place()) key.push_back(copied ? 0 : stride);
+    if (!sizing_[i]) continue;
+    const Scalar scalar = value.scalar();
+    key.insert(key.end(), scalar.bits().begin(), scalar.bits().end());
+  }
+  return key;
+}
+
+Signature Planner::signature_of(const CallSite& call) const {
+  Signature signature{.overwrites = {call.overwrites.begin(), call.overwrites.end()}};
+  for (std::size_t i = 0; i < call.variables.size(); ++i) {
+    const Bound& value = call.variables[i];
+    signature.variables.push_back({
+        .binding = {value.shape(), sizing_[i] ? std::optional(value.scalar()) : std::nullopt},
+        .strides =
+            value.must_be_copied(call.device) ? row_major_strides(value.shape()) : value.strides_in_place(),
+        .aligned = value.is_aligned(call.device),
+        .by_value = value.travels_by_value(call.device),
+        .can_scale = has_products_ && value.can_scale(),
+    });
+  }
+  return signature;
+}
+
+const Optimized& Planner::optimized(const Settings& settings) {
+  const std::lock_guard lock(preparing_mutex_);
+  const std::tuple key(settings.mode, settings.math, settings.max_rewrites);
+  const auto found = optimized_.find(key);
+  return found != optimized_.end() ? found->second : optimized_[key] = optimize(graph_, settings);
+}
+
+Array Planner::place_constant(const Array& constant, Device device) {
+  const std::lock_guard lock(preparing_mutex_);
+  const std::pair key(view_of(constant).data, device.ordinal());
+  const auto found = placed_constants_.find(key);
+  return found != placed_constants_.end() ? found->second : placed_constants_[key] = constant.to(device);
+}
+
+Program Planner::generate_for(const CallSite& call, Explain explain) {
+  const Signature signature = signature_of(call);
+  // Shapes are checked on the graph as the user wrote it, so no check leaves with a node that is optimised
+  // away.
+  const CallShapes checked(graph_,
+                           collect(signature.variables, [](const Layout& layout) { return layout.binding; }));
+  return generate(optimized(call.settings).graph, signature, target_of(call.device, call.settings), explain);
+}
+
+std::shared_ptr<const Plan> Planner::plan_for(const CallSite& call) {
+  Key key = key_of(call);
+  {
+    const std::lock_guard lock(plans_mutex_);
+    if (const auto found = plans_.find(key); found != plans_.end()) {
+      by_age_.splice(by_age_.begin(), by_age_, found->second.age);
+      return found->second.plan;
+    }
+  }
+  // Unlocked, so that calls with other shapes go on while this one compiles.
+  Backend& backend = backend_of(call.device);
+  auto plan = std::make_shared<const Plan>(
+      generate_for(call, Explain::no), backend, call.settings,
+      [&](const Array& constant) { return place_constant(constant, call.device); });
+  if (cuda::DryRun::is_on() && !call.device.is_gpu()) {
+    cuda::DryRun::check(optimized(call.settings).graph, signature_of(call), call.settings);
+  }
+
+  const std::lock_guard lock(plans_mutex_);
+  const auto [entry, is_new] = plans_.try_emplace(std::move(key), Entry{plan, {}});
+  if (is_new) entry->second.age = by_age_.insert(by_age_.begin(), &entry->first);
+  if (plans_.size() > kMostPlans) {
+    plans_.erase(plans_.find(*by_age_.back()));
+    by_age_.pop_back();
+  }
+  return plan;
+}
+
+std::string Planner::explain(const CallSite& call) {
+  const Program program = generate_for(call, Explain::yes);
+  const Optimized& result = optimized(call.settings);
+  const auto rules =
+      collect(result.fired, [](const auto& rule) { return fmt::format("{} x{}", rule.first, rule.second); });
+  return fmt::format("Device: {}\nRewrites: {}\nOptimised graph:\n{}{}{}", to_string(call.device),
+                     rules.empty() ? "none" : join(rules), dump(result.graph), program.explanation,
+                     explain_memory(program));
+}
+
+std::string Planner::source(const CallSite& call) { return generate_for(call, Explain::no).source; }
+
+}  // namespace symx

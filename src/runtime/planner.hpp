@@ -1,0 +1,71 @@
+// Finds or makes the plan for a call.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/rewrite/passes.hpp"
+#include "runtime/arguments.hpp"
+#include "runtime/plan.hpp"
+
+namespace symx {
+
+/// What a plan is made for.
+struct CallSite {
+  std::span<const Bound> variables;
+  std::span<const int> overwrites;  // as in Signature
+  Device device;
+  const Settings& settings;
+};
+
+/// Safe to use from many threads.
+class Planner {
+ public:
+  /// The graph must outlive it.
+  explicit Planner(const Graph& graph);
+
+  /// Throws the user's shape errors.
+  std::shared_ptr<const Plan> plan_for(const CallSite& call);
+  // These need no device and no compiler.
+  std::string explain(const CallSite& call);
+  std::string source(const CallSite& call);
+
+ private:
+  using Key = std::vector<std::int64_t>;
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const;
+  };
+  struct Entry {
+    std::shared_ptr<const Plan> plan;
+    std::list<const Key*>::iterator age;
+  };
+
+  /// Everything in `signature_of`, and the settings that count, as cheaply as a warm call needs.
+  Key key_of(const CallSite& call) const;
+  Signature signature_of(const CallSite& call) const;
+  const Optimized& optimized(const Settings& settings);
+  Program generate_for(const CallSite& call, Explain explain);
+  Array place_constant(const Array& constant, Device device);
+
+  const Graph& graph_;
+  std::vector<bool> sizing_;  // for each variable
+  bool has_products_;
+
+  std::mutex plans_mutex_;
+  std::unordered_map<Key, Entry, KeyHash> plans_;
+  std::list<const Key*> by_age_;  // the last used first
+
+  // These only grow, so references into them stay valid.
+  std::mutex preparing_mutex_;
+  std::map<std::tuple<Mode, Math, std::int64_t>, Optimized> optimized_;
+  std::map<std::pair<const std::byte*, int>, Array> placed_constants_;
+};
+
+}  // namespace symx

@@ -1,0 +1,15 @@
+// Copies arrays between devices and layouts.
+#pragma once
+
+#include "core/array.hpp"
+
+namespace symx {
+
+/// A row-major copy that shares no memory with the original.
+Array copy_to(const View& from, Device device, DType dtype);
+inline Array copy_to(const View& from, Device device) { return copy_to(from, device, from.dtype); }
+
+/// The two have one shape and do not overlap. Memory between the elements of `to` is not touched.
+void copy_into(const View& from, const View& to);
+
+}  // namespace symx
