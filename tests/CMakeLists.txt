@@ -11,6 +11,9 @@ add_executable(symx_tests
   support/graph_families.cpp
   support/main.cpp
   support/operations.cpp
+  internal/codegen_test.cpp
+  internal/index_test.cpp
+  internal/rewrite_test.cpp
   accuracy_test.cpp
   array_test.cpp
   elementwise_test.cpp

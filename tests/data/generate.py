@@ -166,6 +166,8 @@ def evaluate(name, operands):
         return cast(*operands, name)
     if name in SPECIAL:
         return special_function(name, *operands)
+    if name == "sqrt" and operands[0].dtype.kind == "f":
+        return np.sqrt(operands[0])  # exact as it is, while a wider one would be rounded twice
     if name in ELEMENTARY or name in ELEMENTARY_PAIRS:
         return in_wider_type((ELEMENTARY | ELEMENTARY_PAIRS)[name], *operands)
     if name == "pow":

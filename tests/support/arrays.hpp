@@ -41,7 +41,7 @@ inline constexpr std::array kDTypes{DType::boolean,   DType::int8,    DType::int
 
 inline bool is_signed(DType dtype) { return dtype >= DType::int8 && dtype <= DType::int64; }
 inline bool is_unsigned(DType dtype) { return dtype >= DType::uint8 && dtype <= DType::uint64; }
-inline bool is_integer(DType dtype) { return is_signed(dtype) || is_unsigned(dtype); }
+inline bool is_integer(DType dtype) { return tests::is_signed(dtype) || tests::is_unsigned(dtype); }
 inline bool is_complex(DType dtype) { return dtype >= DType::complex64; }
 /// Floating or complex.
 inline bool is_inexact(DType dtype) { return dtype >= DType::float32; }

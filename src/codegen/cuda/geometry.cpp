@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kBlock = 256;
 constexpr int kWarp = 32;
-constexpr std::int64_t kMostUnrolledExprs = 600;  // for compile time
+constexpr std::int64_t kMostUnrolledCost = 800;  // for compile time: elementary functions are inlined
 constexpr int kMostKeptWords = 96;                // of a thread's 255 registers
 
 int power_of_two_above(std::int64_t count, int most) {
@@ -33,7 +33,7 @@ int choose_width(const Kernel& kernel, std::span<const Buffer> buffers, int axis
   }
   for (; width > 1; width /= 2) {
     const bool fits = (may_be_ragged || kernel.domain.extents[axis].value() % width == 0) &&
-                      width * std::ssize(kernel.exprs) <= kMostUnrolledExprs;
+                      width * cost_of(kernel) <= kMostUnrolledCost;
     const auto packs = [&](const auto& access) {
       return is_packable(*access.first, *access.second, axis, width);
     };
@@ -90,7 +90,7 @@ Geometry choose(const Kernel& kernel, std::optional<std::span<const Buffer>> buf
     geometry.width = choose_width(kernel, *buffers, geometry.swept.back(), single_axis);
   geometry.ragged = single_axis && geometry.width > 1;
 
-  const std::int64_t room = kMostUnrolledExprs / (geometry.width * std::ssize(kernel.exprs));
+  const std::int64_t room = kMostUnrolledCost / (geometry.width * cost_of(kernel));
   const auto most = [&](int elements) {
     return static_cast<int>(std::bit_floor(
         static_cast<unsigned>(std::clamp<std::int64_t>(room, 1, std::max(1, elements / geometry.width)))));

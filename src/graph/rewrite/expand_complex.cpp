@@ -45,6 +45,8 @@ Parts quotient(const Parts& a, const Parts& b) {
   return {(top.re + top.im * ratio) / scale, (top.im - top.re * ratio) / scale};
 }
 
+Parts reciprocal(const Parts& z) { return quotient({cast(1, z.re.dtype()), cast(0, z.re.dtype())}, z); }
+
 Parts square_root(const Parts& z) {
   const Var larger = sqrt(0.5 * abs(z.re) + hypot(0.5 * z.re, 0.5 * z.im));
   const Var smaller = where(larger == 0, 0, 0.5 * abs(z.im) / larger);
@@ -120,7 +122,7 @@ std::optional<Var> whole_power(const Var& base, const Var& exponent) {
   for (auto count = static_cast<int>(std::abs(value)); count != 0; count /= 2, factor *= factor) {
     if (count % 2 == 1) power = power ? *power * factor : factor;
   }
-  return value.real() > 0 ? *power : whole(quotient({1, 0}, parts_of(*power)));
+  return value.real() > 0 ? *power : whole(reciprocal(parts_of(*power)));
 }
 
 Var power(const Var& base, const Var& exponent) {
@@ -155,7 +157,7 @@ std::optional<Var> expand_unary(Op op, const Parts& z) {
     case Op::isinf: return isinf(z.re) | isinf(z.im);
     case Op::isfinite: return isfinite(z.re) & isfinite(z.im);
     case Op::sqrt: return whole(square_root(z));
-    case Op::rsqrt: return whole(quotient({1, 0}, square_root(z)));
+    case Op::rsqrt: return whole(reciprocal(square_root(z)));
     case Op::exp: return whole(polar(exp(z.re), z.im));
     case Op::exp2: return whole(polar(exp2(z.re), z.im * std::numbers::ln2));
     case Op::expm1: return whole(exp_minus_one(z));

@@ -1,8 +1,12 @@
 // Lets a machine without a GPU check that the CUDA source of whatever it runs would compile.
 #pragma once
 
-#include "codegen/program.hpp"
 #include "runtime/cuda/nvrtc.hpp"
+
+namespace symx {
+struct Graph;
+struct Signature;
+}  // namespace symx
 
 namespace symx::cuda {
 
