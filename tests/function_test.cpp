@@ -137,6 +137,19 @@ TEST_P(Call, GivensReplaceInputsIntermediatesAndSharedVariables) {
   EXPECT_THROW(sx::function({y}, x * x, {.givens = {{x, sum(y)}}}), sx::TypeError);
 }
 
+TEST_P(Call, GivensKeepFixedExtentsAndTheLinesOfErrors) {
+  const Var x = sx::vector<double>("x"), y = sx::vector<double>("y"), z = sx::vector<double>("z");
+  const Var angle = atan2(x, z);
+  const auto f = sx::function({y, z}, angle, {.givens = {{x, y}}});
+  EXPECT_ERROR(ShapeError, f(Doubles(2), Doubles(3)), "atan2 at function_test.cpp");
+
+  const Var pair = sx::input(DType::float64, {2});
+  const auto g = sx::function({y}, sum(pair), {.givens = {{pair, y}}});
+  EXPECT_TRUE(holds(g(Doubles{1, 2}), {3}));
+  EXPECT_THROW(g(Doubles{1}), sx::ShapeError);
+  EXPECT_THROW(g(Doubles{1, 2, 3}), sx::ShapeError);
+}
+
 TEST_P(Call, NamesNeverReachTheCompiler) {
   const Var a = sx::vector<int>("double"), b = sx::vector<int>("*/ \"\n#error {0}");
   const std::vector<int> values{3};

@@ -185,8 +185,12 @@ class Emitter final : public Printer {
 
   /// Several accumulators hide the latency of a cheap step.
   int accumulator_count(const Pass& pass) const {
+    const Exprs step = needed_by(kernel_, pass.roots, pass.restored);
+    const auto is_dear = [&](ExprId id) {
+      return kernel_[id].kind == Expr::kApply && info(kernel_[id].op).cost > 2;
+    };
     const bool cheap =
-        needed_by(kernel_, pass.roots, pass.restored).size() <= 6 && pass.reductions.size() == 1;
+        step.size() <= 6 && pass.reductions.size() == 1 && std::none_of(step.begin(), step.end(), is_dear);
     const bool long_enough = domain_.extents[order_.inner.back()].value() >= (along_rows_ ? 512 : 64);
     return cheap && long_enough ? 4 : 1;
   }

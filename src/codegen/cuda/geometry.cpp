@@ -13,7 +13,7 @@ namespace {
 constexpr int kBlock = 256;
 constexpr int kWarp = 32;
 constexpr std::int64_t kMostUnrolledCost = 800;  // for compile time: elementary functions are inlined
-constexpr int kMostKeptWords = 96;                // of a thread's 255 registers
+constexpr int kMostKeptWords = 96;               // of a thread's 255 registers
 
 int power_of_two_above(std::int64_t count, int most) {
   return static_cast<int>(

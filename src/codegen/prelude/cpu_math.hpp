@@ -150,7 +150,7 @@ LIBM(exp, library_exp) LIBM(log, library_log) LIBM(erf, library_erf)
 
     // ---- Inline float32 ----
     // A call spills every vector register, and libmvec's exp is ten times slower on -inf. The polynomials are
-    // minimax fits whose own error is under 0.1 ulp.
+    // minimax fits whose own error is under 1 ulp.
 
     /// Horner's rule, from the highest power.
     template <class V, class... C>
@@ -212,15 +212,15 @@ HELPER V erf(V x) {
     return library_erf(x);
   } else {
     const V size = fabs(x);
-    const V near = fma(polynomial(x * x, 7.85386146e-05f, -0.000801019371f, 0.00518832775f, -0.0268538129f,
-                                  0.112835854f, -0.37612626f, 0.128379166f),
+    const V near = fma(polynomial(x * x, -0.000563142239f, 0.0049175513f, -0.0267113112f, 0.112801798f,
+                                  -0.37612325f, 0.128379121f),
                        size, size);
     // From 1 on it is 1 - 2^power, and from 4 on that rounds to 1.
-    const V power = polynomial((size > 4.0f ? splat<V>(4.0f) : size) - 1.0f, 0.000267726718f, -0.00263459678f,
-                               0.014269541f, -0.0598728359f, -1.2163626f, -3.80722427f, -2.66841674f);
+    const V power = polynomial((size > 4.0f ? splat<V>(4.0f) : size) - 1.0f, -0.00165970414f, 0.013021769f,
+                               -0.0591878779f, -1.21651936f, -3.80721235f, -2.66841674f);
     const V shifted = power + kRounder;
-    const V fraction = polynomial(power - (shifted - kRounder), 0.00015353362f, 0.00133988739f,
-                                  0.00961843692f, 0.0555033237f, 0.240226477f, 0.693147182f, 1.0f);
+    const V fraction = polynomial(power - (shifted - kRounder), 0.00132647273f, 0.00967151299f, 0.0555073358f,
+                                  0.240222424f, 0.693147004f, 1.0f);
     const V far = 1.0f - bits_as<V>(bits_as<Mask<V>>(fraction) + (bits_as<Mask<V>>(shifted) << 23));
     return copysign(size >= 1.0f ? far : near, x);
   }

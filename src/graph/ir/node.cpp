@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 #include "core/shape.hpp"
 #include "core/support.hpp"
@@ -71,13 +72,13 @@ std::string to_string(const Origin& origin) {
   return fmt::format("{} at {}:{}", operation, path.substr(path.rfind('/') + 1), origin.location.line);
 }
 
-OriginScope::OriginScope(const Origin& origin) : outermost_(current_origin.operation == nullptr) {
-  if (outermost_) current_origin = origin;
-}
+OriginScope::OriginScope(const Origin& origin) : outer_(std::exchange(current_origin, origin)) {}
 
-OriginScope::~OriginScope() {
-  if (outermost_) current_origin = {};
-}
+OriginScope::OriginScope(const char* operation, Location location)
+    : OriginScope(current_origin.operation != nullptr ? Origin(current_origin)
+                                                      : Origin{operation, location}) {}
+
+OriginScope::~OriginScope() { current_origin = outer_; }
 
 const Origin& OriginScope::current() { return current_origin; }
 

@@ -22,12 +22,13 @@ struct Origin {
 /// "matmul at fit.cpp:31"
 std::string to_string(const Origin& origin);
 
-/// Gives its origin to the nodes built on this thread while it lives. The outermost scope wins, so the
-/// parts of a composite operation answer to the user's call of it.
+/// Gives an origin to the nodes built on this thread while it lives.
 class OriginScope {
  public:
+  /// For a pass that rebuilds a node: this origin, whatever scope is open.
   explicit OriginScope(const Origin& origin);
-  OriginScope(const char* operation, Location location) : OriginScope(Origin{operation, location}) {}
+  /// For an operation. The outermost one wins, so the parts of a composite answer to the user's call of it.
+  OriginScope(const char* operation, Location location);
   OriginScope(const char* operation, In operand) : OriginScope(operation, operand.location()) {}
   OriginScope(const OriginScope&) = delete;
   OriginScope& operator=(const OriginScope&) = delete;
@@ -36,7 +37,7 @@ class OriginScope {
   static const Origin& current();
 
  private:
-  bool outermost_;
+  Origin outer_;
 };
 
 template <class E, class... A>

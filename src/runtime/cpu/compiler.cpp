@@ -130,10 +130,10 @@ Compilation::Compilation(const std::string& source, const Target& target, const 
                "-fPIC",
                "-shared",
                "-nostdlib"},
-      libraries_{"-l:libm.so.6", "-l:libc.so.6", "-lgcc"} {
+      // Each library adds 5 ms of linking. libmvec brings in libm, and the process has libc already.
+      libraries_{target.has_vector_math ? "-l:libmvec.so.1" : "-lm", "-lgcc"} {
   if (target.vector_bytes > 16)
     options_.emplace_back(target.vector_bytes == 64 ? "-march=x86-64-v4" : "-march=x86-64-v3");
-  if (target.has_vector_math) libraries_.insert(libraries_.begin(), "-l:libmvec.so.1");
   key_ = cache_key({source, join(options_), join(libraries_), identify(compiler_, settings), SYMX_PROCESSOR});
 }
 
