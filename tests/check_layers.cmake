@@ -22,7 +22,7 @@ endfunction()
 # Only the standard library's headers have neither a folder nor an extension.
 check_includes(include/symx "^\"symx/|^<[a-z_]+>$")
 
-set(visible symx)
+set(visible "symx|embedded")
 foreach(layer core graph codegen runtime)
   string(APPEND visible "|${layer}")
   check_includes(src/${layer} "^\"(${visible})/|^<")

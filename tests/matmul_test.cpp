@@ -198,6 +198,24 @@ TEST_P(Matmul, NanComesThroughAZeroScale) {
   }
 }
 
+TEST_P(Matmul, AScaledOperandDoesNotOverflow) {
+  constexpr std::size_t kCells = std::size_t{64} * 64;
+  const Var a = sx::matrix<float>("a");
+  const Array huge(Floats(kCells, 0x1p70F), {64, 64});
+  EXPECT_TRUE(holds(sx::function({a}, matmul(0x1p-80 * a, a))(huge), Floats(kCells, 0x1p66F)));
+}
+
+TEST_P(Matmul, AnInfiniteComplexAddendKeepsItsOtherPart) {
+  constexpr std::size_t kCells = std::size_t{64} * 64;
+  using Complexes = std::vector<std::complex<double>>;
+  const Var a = sx::matrix<std::complex<double>>("a"), c = sx::matrix<std::complex<double>>("c");
+  const Array ones(Complexes(kCells, 1), {64, 64}), addend(Complexes(kCells, {kInf, 2}), {64, 64});
+  for (const std::complex<double> z :
+       sx::function({a, c}, matmul(a, a) - c)(ones, addend).to_vector<std::complex<double>>()) {
+    ASSERT_EQ(z, std::complex<double>(-kInf, -2));
+  }
+}
+
 TEST_P(Matmul, AnUpdateMayReadItsOwnVariable) {
   const Array start = small_integers(DType::float64, {64, 64});
   const auto w = sx::shared(start, "w");

@@ -141,6 +141,26 @@ TEST_P(Reduce, ShortAndLongRowsAndColumns) {
   }
 }
 
+TEST_P(Reduce, ManyReductionsShareAKernel) {
+  const Var x = sx::matrix<double>("x");
+  sx::Vars sums;
+  for (int k = 0; k < 30; ++k) sums.push_back(sum(x + k, 0));
+  const sx::Outputs got = sx::function({x}, sums)(counting({200, 64}));
+  for (int k = 0; k < 30; ++k) {
+    Doubles wanted;
+    for (int column = 0; column < 64; ++column) wanted.push_back(64 * 19900 + 200 * (column + k));
+    EXPECT_TRUE(holds(got[k], wanted)) << k;
+  }
+}
+
+TEST_P(Reduce, NineAxesThatCannotMerge) {
+  const Var x = sx::tensor<std::int8_t>(9, "x");
+  const Shape shape(Longs(9, 2));
+  const Array mirrored = sx::function({x}, x.T())(small_integers(DType::int8, shape));
+  EXPECT_TRUE(matches(sx::function({x}, argmax(x.T()))(mirrored),
+                      sx::function({x}, argmax(x))(small_integers(DType::int8, shape))));
+}
+
 TEST_P(Reduce, StridedArguments) {
   const Array storage = small_integers(DType::int32, {4000}).to(sx::current_device());
   check_reductions({kSum, kArgmin}, {1, 2, 3}, view_of(storage, 3001, {37, 41}, {2, -75}));

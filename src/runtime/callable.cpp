@@ -32,8 +32,11 @@ class Callable::Call {
 
   /// Returns the outputs, unless they go to destinations.
   std::vector<Array> run(Destinations* destinations) {
-    if (destinations != nullptr && settings_->mode != Mode::debug)
+    if (destinations != nullptr && settings_->mode != Mode::debug) {
+      if (destinations->needs_staging(device_))
+        std::fill(overwrites_.begin(), overwrites_.end(), Signature::kNothing);
       destinations->route(variables_, device_, overwrites_);
+    }
     bind_shared(true);
     const bool interprets = settings_->mode == Mode::reference || settings_->mode == Mode::nan_guard;
     std::vector<Array> results = interprets ? interpret_for(destinations) : execute(destinations);

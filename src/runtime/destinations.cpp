@@ -1,6 +1,8 @@
 // The caller's memory that `into` writes results to.
 #include "runtime/destinations.hpp"
 
+#include <algorithm>
+
 #include "runtime/transfer.hpp"
 
 namespace symx {
@@ -60,6 +62,14 @@ void Destinations::route(std::span<const Bound> arguments, Device device, std::s
       overwrites[i] = overlapped[0];
     }
   }
+}
+
+bool Destinations::needs_staging(Device device) const {
+  return std::any_of(places_.begin(), places_.end(), [&](const Place& place) {
+    const View& to = view_of(place.array);
+    const bool between_gpus = device.is_gpu() && to.device.is_gpu() && to.device != device;
+    return between_gpus || ((device.is_gpu() || to.device.is_gpu()) && !to.is_row_major());
+  });
 }
 
 void Destinations::check_shape(std::size_t output, const Shape& shape) const {

@@ -20,6 +20,8 @@ class Destinations {
 
   /// Decides which places kernels can write themselves, and notes those that are an argument's own memory.
   void route(std::span<const Bound> arguments, Device device, std::span<int> overwrites);
+  /// Whether delivering results from this device needs memory, and so can fail.
+  bool needs_staging(Device device) const;
   /// Throws if the place does not fit the output.
   void check_shape(std::size_t output, const Shape& shape) const;
   /// Null if the output must be computed elsewhere and then delivered.

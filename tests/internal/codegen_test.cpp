@@ -40,6 +40,11 @@ TEST(Codegen, LargeArraysGetWideIndices) {
   EXPECT_THAT(mixed_program(kTuring, {70000, 70000}).source, HasSubstr("using idx = i64"));
 }
 
+TEST(Codegen, AnIndexBeyondTheDomainIsWideToo) {
+  const Graph graph{{}, {sum(reshape(arange(std::int64_t{1} << 32), {-1, 16}), 1)}};
+  EXPECT_THAT(generate(optimize(graph, {}).graph, {}, kTuring).source, HasSubstr("using idx = i64"));
+}
+
 TEST(Codegen, CompilesForTheOldestSupportedGpu) {
   if (!cuda::can_compile()) GTEST_SKIP() << "NVRTC is not installed";
   for (const Shape& shape : {Shape{3000, 400}, Shape{70000, 70000}}) {

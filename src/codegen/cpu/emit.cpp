@@ -53,7 +53,7 @@ class Emitter final : public Printer {
     return {"extern \"C\" void ",
             "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + "}\n",
             fmt::format("{}, {} lanes{}, {} tasks", name, lanes_,
-                        lane_axis_ ? fmt::format(" along i{}", *lane_axis_) : "", launch_.tasks),
+                        lane_axis_ ? fmt::format(" along j{}", *lane_axis_) : "", launch_.tasks),
             launch_};
   }
 
@@ -83,7 +83,7 @@ class Emitter final : public Printer {
         expr.kind == Expr::kLoad ? fmt::format("{}[{}]", buffer(expr.source), position) : position;
     const std::optional<Size> stride = lane_stride(expr.index);
     if (!stride)
-      return fmt::format("tabulate<{0}>(i{1}, n, [&](idx i{1}) {{ return {2}; }})", type, *lane_axis_,
+      return fmt::format("tabulate<{0}>(j{1}, n, [&](idx j{1}) {{ return {2}; }})", type, *lane_axis_,
                          element);
     if (*stride == 0) return uniform(element, expr.dtype);
     if (expr.kind == Expr::kIndex) return fmt::format("ramp<{}>({}, {})", type, position, size(*stride));
@@ -164,7 +164,7 @@ class Emitter final : public Printer {
     launch_.tasks = decode_piece(order_.outer, "task", passes_.empty() ? kMapTask : 4 * std::int64_t{lanes_});
     hoist(all_roots_, bit(*lane_axis_) | domain_.inner, 0);
     block(
-        fmt::format("for_steps<{}, 1>(from, to, [&](idx i{}, int n, int) INLINE", lanes_, *lane_axis_),
+        fmt::format("for_steps<{}, 1>(from, to, [&](idx j{}, int n, int) INLINE", lanes_, *lane_axis_),
         [&] { row(); }, "});");
   }
 
@@ -202,7 +202,7 @@ class Emitter final : public Printer {
     const int step = along_rows_ ? lanes_ : 1;
     const std::string blocks = fmt::format("blocks{}", accumulators);
     const std::string range =
-        kernel_.chunk_axis ? fmt::format("block = {0} * i{1} / {2}, last = {0} * (i{1} + 1) / {2}", blocks,
+        kernel_.chunk_axis ? fmt::format("block = {0} * j{1} / {2}, last = {0} * (j{1} + 1) / {2}", blocks,
                                          *kernel_.chunk_axis, size(domain_.extents[*kernel_.chunk_axis]))
                            : "block = 0, last = " + blocks;
     block(fmt::format("for (idx {}; block < last; ++block)", range), [&] {
@@ -211,7 +211,7 @@ class Emitter final : public Printer {
       number(blocks, decode_piece(order_.inner, piece, kStepsInBlock * step * accumulators));
       for (const int r : pass.reductions) declare_state('a', r, accumulators);
       block(
-          fmt::format("for_steps<{}, {}>(from, to, [&](idx i{}, int{}, int u) INLINE", step, accumulators,
+          fmt::format("for_steps<{}, {}>(from, to, [&](idx j{}, int{}, int u) INLINE", step, accumulators,
                       order_.inner.back(), along_rows_ ? " n" : ""),
           [&] { pass_step(pass); }, "});");
       for (const int r : pass.reductions) add_block_to_total(r, accumulators);
@@ -286,7 +286,7 @@ class Emitter final : public Printer {
   // ---- Values kept between passes ----
 
   std::string kept_element(ExprId id) const {
-    return fmt::format("kept{}[i{} / {}]", id, *lane_axis_, lanes_);
+    return fmt::format("kept{}[j{} / {}]", id, *lane_axis_, lanes_);
   }
 
   void declare_kept_rows() {

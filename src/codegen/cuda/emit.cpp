@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "codegen/cuda/geometry.hpp"
 #include "core/support.hpp"
@@ -40,15 +41,10 @@ class Emitter final : public Printer {
  private:
   /// With room to spare for a last tile that overhangs.
   bool fits_32_bits() const {
-    std::int64_t largest =
-        domain_.count(domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0));
-    const auto include = [&](BufferId id) {
-      largest = std::max(largest, buffers_[id].span * parts_of(buffers_[id].dtype));
-    };
-    for (const Expr& expr : kernel_.exprs) {
-      if (expr.kind == Expr::kLoad) include(expr.source);
-    }
-    for (const Store& store : kernel_.stores) include(store.buffer);
+    const AxisSet axes = domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0);
+    auto largest = static_cast<double>(domain_.count(axes));
+    for (const Expr& expr : kernel_.exprs) largest = std::max(largest, expr.index.largest_part());
+    for (const Store& store : kernel_.stores) largest = std::max(largest, store.address.largest_part());
     return largest < (1 << 30);
   }
 
@@ -143,7 +139,7 @@ class Emitter final : public Printer {
     if (!kernel_.chunk_axis) return out_.line("const idx begin = 0, end = live ? {} : 0;", size(length));
     const std::int64_t chunks = domain_.extents[*kernel_.chunk_axis].value();
     const std::string chunk = number("chunk", round_up(ceil_div(length.value(), chunks), geometry_.tile()));
-    out_.line("const idx begin = i{0} * {1}, end = live ? least<idx>(begin + {1}, {2}) : 0;",
+    out_.line("const idx begin = j{0} * {1}, end = live ? least<idx>(begin + {1}, {2}) : 0;",
               *kernel_.chunk_axis, chunk, size(length));
   }
 
@@ -217,10 +213,10 @@ class Emitter final : public Printer {
     const int axis = geometry_.swept.back();
     for (std::size_t i = 0; i < pass.stores.size(); ++i)
       out_.line("{} out{};", pack_type(kernel_[pass.stores[i].value].dtype), i);
-    out_.line("const idx pack = i{};", axis);
+    out_.line("const idx pack = j{};", axis);
     out_.line("#pragma unroll");
     block(fmt::format("for (int lane = 0; lane < {}; ++lane)", geometry_.width), [&] {
-      out_.line("const idx i{} = pack + (lane < n ? lane : 0);", axis);
+      out_.line("const idx j{} = pack + (lane < n ? lane : 0);", axis);
       for (const ExprId id : loads) bind(id, fmt::format("in{}[k][lane]", id));
       for (const ExprId id : pass.restored) bind(id, fmt::format("kept{}[k][lane]", id));
       values(pass.roots);
@@ -298,24 +294,31 @@ class Emitter final : public Printer {
         out_.line("{0} = from_first({0}, {1});", name, (in_warp - 1) * spacing);
       return;
     }
-    const Texts slots = state_names('s', r);
+    // Reductions take turns at two sets of slots. The barrier of one then protects the reads of the last.
+    const int turn = combined_in_memory_++ % 2;
+    Texts slots;
     for (std::size_t i = 0; i < result.size(); ++i) {
-      out_.line("__shared__ {} {}[{}][{}];", type(i), slots[i], warps, geometry_.rows_in_block);
-      out_.line("if (member % {0} == 0) {1}[member / {0}][row_in_block] = {2};", in_warp, slots[i],
-                result[i]);
+      const std::string& name = slots.emplace_back(fmt::format("slots{}_{}_{}", turn, i, type(i)));
+      if (declared_slots_.insert(name).second) {
+        out_.line("__shared__ {} {}[{}][{}];", type(i), name, warps, geometry_.rows_in_block);
+      }
+      out_.line("if (member % {0} == 0) {1}[member / {0}][row_in_block] = {2};", in_warp, name, result[i]);
     }
     out_.line("__syncthreads();");
     for (std::size_t i = 0; i < result.size(); ++i)
       out_.line("{} = {}[0][row_in_block];", result[i], slots[i]);
     out_.line("#pragma unroll 8");
-    block(fmt::format("for (int warp = 1; warp < {}; ++warp)", warps),
-          [&] { accumulate(reduction, result, state_names('s', r, "[warp][row_in_block]")); });
+    block(fmt::format("for (int warp = 1; warp < {}; ++warp)", warps), [&] {
+      accumulate(reduction, result, collect(slots, [](auto& name) { return name + "[warp][row_in_block]"; }));
+    });
   }
 
   const Domain& domain_;
   Geometry geometry_;
   std::vector<Pass> passes_;
   bool narrow_;  // indices are 32 bits wide
+  int combined_in_memory_ = 0;
+  std::set<std::string> declared_slots_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "codegen/index/index.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/support.hpp"
 
@@ -25,6 +26,20 @@ int Index::weight() const {
   int total = 0;
   for (const Term& term : terms_) total += 1 + (term.atom.dividend ? term.atom.dividend->weight() : 0);
   return total;
+}
+
+double Index::largest_part() const {
+  const auto magnitude = [](const Size& size) { return std::abs(static_cast<double>(size.value())); };
+  double sum = magnitude(offset_);
+  double nested = 0;
+  for (const auto& [atom, coefficient] : terms_) {
+    const double dividend = atom.dividend ? atom.dividend->largest_part() : 0;
+    const double most =
+        atom.kind == Atom::kQuotient ? dividend / magnitude(atom.size) : magnitude(atom.size) - 1;
+    sum += magnitude(coefficient) * most;
+    nested = std::max({nested, dividend, magnitude(coefficient), magnitude(atom.size)});
+  }
+  return std::max(sum, nested);
 }
 
 std::optional<int> Index::as_axis() const {
@@ -149,7 +164,7 @@ std::string to_string(const Index& index) {
     const char* sign = atom.kind == Index::Atom::kQuotient ? ") / (" : ") % (";
     const std::string text = atom.dividend
                                  ? "((" + to_string(*atom.dividend) + sign + to_string(atom.size) + "))"
-                                 : "i" + std::to_string(atom.axis);
+                                 : "j" + std::to_string(atom.axis);
     return term.coefficient == 1 ? text : text + "*" + to_string(term.coefficient);
   });
   if (parts.empty() || index.offset() != 0) parts.push_back(to_string(index.offset()));

@@ -48,6 +48,8 @@ class Index {
   AxisSet axes() const { return axes_; }
   /// The number of atoms, nested ones included.
   int weight() const;
+  /// A bound, at this call, on every number that computing the index goes through.
+  double largest_part() const;
   std::optional<int> as_axis() const;
   /// The step along an axis, unless the axis is inside a quotient or remainder.
   std::optional<Size> stride(int axis) const;

@@ -59,7 +59,7 @@ void verify(const Kernel& kernel) {
 std::string dump(const Kernel& kernel) {
   const auto axis_text = [&](int axis) {
     const char* role = kernel.is_inner(bit(axis)) ? " inner" : axis == kernel.chunk_axis ? " chunks" : "";
-    return fmt::format("i{} < {}{}", axis, kernel.domain.extents[axis].value(), role);
+    return fmt::format("j{} < {}{}", axis, kernel.domain.extents[axis].value(), role);
   };
   std::string text =
       "    for " + join(collect(kernel.domain.axes_in(kernel.domain.all()), axis_text)) + ":\n";

@@ -134,17 +134,17 @@ void Printer::decode(const std::vector<int>& axes, const std::string& position) 
   for (std::size_t k = axes.size(); k-- > 1;) {
     const Size& extent = kernel_.domain.extents[axes[k]];
     const std::string above = fmt::format("above{}", axes[k]);
-    out_.line("const idx {} = {}, i{} = {} - {} * {};", above, quotient(rest, extent), axes[k], rest, above,
+    out_.line("const idx {} = {}, j{} = {} - {} * {};", above, quotient(rest, extent), axes[k], rest, above,
               size(extent));
     rest = above;
   }
-  if (!axes.empty()) out_.line("const idx i{} = {};", axes[0], rest);
+  if (!axes.empty()) out_.line("const idx j{} = {};", axes[0], rest);
 }
 
 std::string Printer::index(const Index& index) {
   Texts parts;
   for (const auto& [atom, coefficient] : index.terms()) {
-    std::string text = fmt::format("i{}", atom.axis);
+    std::string text = fmt::format("j{}", atom.axis);
     if (atom.dividend) {
       const std::string inside = this->index(*atom.dividend);
       const std::string dividend = atom.dividend->as_axis() ? inside : "(" + inside + ")";

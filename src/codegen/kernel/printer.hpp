@@ -24,7 +24,7 @@ struct EmittedKernel {
   Launch launch;
 };
 
-/// The names `v1`, `i1`, `b1` and `n1` are values, axes, buffers and sizes.
+/// The names `v1`, `j1`, `b1` and `n1` are values, axes, buffers and sizes.
 class Printer {
  public:
   struct Parameter {

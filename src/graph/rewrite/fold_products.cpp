@@ -98,7 +98,8 @@ class OpenProduct {
 
 class ProductFolder {
  public:
-  ProductFolder(const Vars& roots, RewriteLog& log) : uses_(count_uses(roots)), log_(log) {
+  ProductFolder(const Vars& roots, Math math, RewriteLog& log)
+      : uses_(count_uses(roots)), assumes_finite_(math == Math::fast), log_(log) {
     for (const Var& var : topological_order(roots, Edges::data)) {
       const Node& node = node_of(var);
       if (node.as<Map>() == nullptr && node.as<Reduce>() == nullptr) continue;
@@ -110,7 +111,8 @@ class ProductFolder {
     const Var var = with_operands(old, std::move(operands));
     const Node& node = node_of(var);
     std::optional<Var> folded;
-    if (is_inexact(node.dtype)) {
+    // BLAS multiplies even by a complex 1 or -1, which makes NaN of an infinity's other part.
+    if (is_floating(node.dtype) || (is_complex(node.dtype) && assumes_finite_)) {
       if (node.as<Contract>() != nullptr) folded = fold_operand_scales(node);
       if (node.is(Op::multiply) || node.is(Op::negate)) folded = fold_scale(var);
       // A kernel that runs anyway adds for free, and spares BLAS reading the addend.
@@ -136,8 +138,13 @@ class ProductFolder {
   }
 
   std::optional<Var> fold_operand_scales(const Node& node) {
-    const Scaled a = absorb_private_factor(node.operands[0], Scale::of(1, node.dtype));
-    const Scaled b = absorb_private_factor(node.operands[1], a.scale);
+    // A factor may be all that keeps the sums from overflowing. A sign is always safe to move.
+    const auto absorb = [&](const Var& operand, const Scale& scale) {
+      const bool may_move = assumes_finite_ || node_of(operand).is(Op::negate);
+      return may_move ? absorb_private_factor(operand, scale) : Scaled{operand, scale};
+    };
+    const Scaled a = absorb(node.operands[0], Scale::of(1, node.dtype));
+    const Scaled b = absorb(node.operands[1], a.scale);
     const bool changed = !same(a.value, node.operands[0]) || !same(b.value, node.operands[1]);
     if (!changed || !log_.admit("scale_into_product")) return std::nullopt;
     return make_node(Contract{}, {a.value, b.value, b.scale.to_var()});
@@ -165,6 +172,7 @@ class ProductFolder {
   }
 
   NodeMap<int> uses_;
+  bool assumes_finite_;
   std::unordered_set<const Node*> feeds_kernel_;  // old nodes
   std::unordered_set<Var> shared_;                // new nodes with several users
   RewriteLog& log_;
@@ -172,8 +180,8 @@ class ProductFolder {
 
 }  // namespace
 
-Vars fold_into_products(const Vars& roots, RewriteLog& log) {
-  ProductFolder folder(roots, log);
+Vars fold_into_products(const Vars& roots, Math math, RewriteLog& log) {
+  ProductFolder folder(roots, math, log);
   return transform(roots,
                    [&](const Var& old, Vars operands) { return folder.visit(old, std::move(operands)); });
 }

@@ -15,7 +15,7 @@ Optimized optimize(const Graph& graph, const Settings& settings) {
   advance(
       simplify(current.results, thorough ? canonical_rules() : std::span<const Rule>(), settings.math, log));
   if (thorough && settings.math >= Math::stable) {
-    advance(fold_into_products(current.results, log));
+    advance(fold_into_products(current.results, settings.math, log));
     advance(place_fmas(current.results, log));
   }
   advance(expand_complex(current.results));

@@ -33,7 +33,7 @@ class RewriteLog {
 /// Merges equal nodes, folds small constants, and applies the rules until none fits.
 Vars simplify(const Vars& roots, std::span<const Rule> rules, Math math, RewriteLog& log);
 /// Moves scales and sums into matrix products, where BLAS does them for free.
-Vars fold_into_products(const Vars& roots, RewriteLog& log);
+Vars fold_into_products(const Vars& roots, Math math, RewriteLog& log);
 /// Contracts multiplications into additions. It is done here, once, so that a value which several kernels
 /// recompute has the same bits in all of them.
 Vars place_fmas(const Vars& roots, RewriteLog& log);
