@@ -22,22 +22,25 @@ template <class E>
              describe(definition.graph.variables[position]), problem);
 }
 
-Bound bind(const Definition& definition, std::size_t position, const detail::Passed& argument,
-           const Settings& settings) {
+Scalar checked_number(const Definition& definition, std::size_t position, const detail::Passed& argument,
+                      const Settings& settings) {
   const Node& input = node_of(definition.graph.variables[position]);
-  if (argument.array == nullptr && argument.length < 0) {
-    const Scalar number = Scalar::load(argument.data, argument.dtype);
-    if (!input.shape.empty()) {
-      refuse<TypeError>(definition, position,
-                        fmt::format("the number {} is given where rank {} is needed.", to_string(number),
-                                    input.shape.size()));
-    }
-    const auto problem = number_misfit(number, input.dtype);
-    if (problem && !(settings.allow_input_downcast && number.fits(input.dtype)))
-      refuse<TypeError>(definition, position, *problem);
-    return {number.cast(input.dtype), input};
+  const Scalar number = Scalar::load(argument.data, argument.dtype);
+  if (!input.shape.empty()) {
+    refuse<TypeError>(definition, position,
+                      fmt::format("the number {} is given where rank {} is needed.", to_string(number),
+                                  input.shape.size()));
   }
-  View view = argument.array != nullptr ? view_of(*argument.array) : view_of_range(argument);
+  if (number.dtype() == input.dtype) return number;
+  const auto problem = number_misfit(number, input.dtype);
+  if (problem && !(settings.allow_input_downcast && number.fits(input.dtype)))
+    refuse<TypeError>(definition, position, *problem);
+  return number.cast(input.dtype);
+}
+
+const View& checked_array(const Definition& definition, std::size_t position, const View& view,
+                          const Settings& settings) {
+  const Node& input = node_of(definition.graph.variables[position]);
   if (const auto problem = array_misfit(view, input, settings))
     refuse<TypeError>(definition, position, *problem);
   for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
@@ -46,7 +49,7 @@ Bound bind(const Definition& definition, std::size_t position, const detail::Pas
                        fmt::format("the shape {} is given where {} is needed.", to_string(view.shape),
                                    shape_text(sizes_of(input.shape))));
   }
-  return {std::move(view), input};
+  return view;
 }
 
 }  // namespace
@@ -62,7 +65,9 @@ std::optional<std::string> array_misfit(const View& view, const Node& variable, 
     return fmt::format("the shape {} is given where rank {} is needed.", to_string(view.shape),
                        variable.shape.size());
   }
-  if (settings.allow_input_downcast || widens_safely(view.dtype, variable.dtype)) return std::nullopt;
+  if (view.dtype == variable.dtype || settings.allow_input_downcast ||
+      widens_safely(view.dtype, variable.dtype))
+    return std::nullopt;
   return fmt::format(
       "{0} is given where {1} is needed, which could lose data. Pass {1}, or set allow_input_downcast=true.",
       to_string(view.dtype), to_string(variable.dtype));
@@ -78,8 +83,17 @@ std::vector<Bound> bind_arguments(const Definition& definition, std::span<const 
   }
   std::vector<Bound> bound;
   bound.reserve(definition.graph.variables.size());
-  for (std::size_t i = 0; i < arguments.size(); ++i)
-    bound.push_back(bind(definition, i, arguments[i], settings));
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const detail::Passed& argument = arguments[i];
+    const Node& input = node_of(definition.graph.variables[i]);
+    if (argument.array != nullptr) {
+      bound.emplace_back(checked_array(definition, i, view_of(*argument.array), settings), input);
+    } else if (argument.length >= 0) {
+      bound.emplace_back(checked_array(definition, i, view_of_range(argument), settings), input);
+    } else {
+      bound.emplace_back(checked_number(definition, i, argument, settings), input);
+    }
+  }
   return bound;
 }
 

@@ -16,8 +16,9 @@ namespace symx {
 class Bound {
  public:
   /// `holder` keeps the memory alive, if the caller does not.
-  Bound(View view, const Node& variable, Array holder = {})
-      : view_(std::move(view)), variable_(&variable), holder_(std::move(holder)) {}
+  // NOLINTNEXTLINE(modernize-pass-by-value): moving a View costs as much as copying it
+  Bound(const View& view, const Node& variable, Array holder = {})
+      : view_(view), variable_(&variable), holder_(std::move(holder)) {}
   Bound(const Scalar& number, const Node& variable)
       : view_{.dtype = variable.dtype}, variable_(&variable), number_(number) {}
 

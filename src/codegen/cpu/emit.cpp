@@ -233,6 +233,21 @@ class Emitter final : public Printer {
       accumulate(reduction, state_names('a', r, "[u]"), inputs);
     }
     store_all(pass.stores);
+    if (along_rows_ && passes_.size() > 2 && &pass == &passes_[1]) prefetch_for_other_passes();
+  }
+
+  /// A row's first pass waits for memory and so does its last, while one between them has all in cache.
+  void prefetch_for_other_passes() {
+    for (const Expr& expr : kernel_.exprs) {
+      if (expr.kind != Expr::kLoad || order_.outer.empty() || lane_stride(expr.index) != 1) continue;
+      if (const std::optional<Size> next_row = expr.index.stride(order_.outer.back());
+          next_row && next_row != 0)
+        out_.line("__builtin_prefetch(&{}[{}], 0, 2);", buffer(expr.source), index(expr.index + *next_row));
+    }
+    for (const Store& store : passes_.back().stores) {
+      if (lane_stride(store.address) == 1)
+        out_.line("__builtin_prefetch(&{}[{}], 1, 2);", buffer(store.buffer), index(store.address));
+    }
   }
 
   // ---- Reductions ----

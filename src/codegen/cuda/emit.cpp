@@ -99,8 +99,25 @@ class Emitter final : public Printer {
     }
     out_.line("const idx first = idx(blockIdx.x) * {} + idx(threadIdx.x) * {}, end = {};", geometry_.tile(),
               geometry_.width, size(product(domain_.extents)));
-    tile(pass);
+    geometry_.ragged ? whole_or_singly(pass) : tile(pass, true);
     return ceil_div(domain_.count(domain_.all()), geometry_.tile());
+  }
+
+  /// Only the last threads meet the end. Sparing the others its guards gains 5% on a map bound by arithmetic.
+  void whole_or_singly(const Pass& pass) {
+    const int width = geometry_.width;
+    const int spacing = geometry_.team * width;
+    block(fmt::format("if (first + {} <= end)", (geometry_.packs - 1) * spacing + width),
+          [&] { tile(pass, false); });
+    block("else", [&] {
+      out_.line("#pragma unroll 1");
+      block(fmt::format("for (int k = 0; k < {}; ++k)", geometry_.packs * width), [&] {
+        out_.line("const idx position = first + k / {0} * {1} + k % {0};", width, spacing);
+        out_.line("if (position >= end) break;");
+        decode(geometry_.swept, "position");
+        store_all(pass.stores);
+      });
+    });
   }
 
   std::int64_t rows() {
@@ -150,14 +167,14 @@ class Emitter final : public Printer {
       for (const int r : pass.reductions) declare_state('a', r, false);
       block("", [&] {
         out_.line("const idx {};", first);
-        tile(pass);
+        tile(pass, true);
       });
     } else {
       for (const int r : pass.reductions)
         declare_state('t', r, sums_in_blocks(kernel_, kernel_.reductions[r]));
       block(fmt::format("for (idx {}; first < end; first += {})", first, geometry_.tile()), [&] {
         for (const int r : pass.reductions) declare_state('a', r, false);
-        tile(pass);
+        tile(pass, true);
         for (const int r : pass.reductions) add_tile_to_total(r);
       });
     }
@@ -177,12 +194,12 @@ class Emitter final : public Printer {
   }
 
   /// Runs the body for each of the thread's packs, with the axes at the pack's first element.
-  void for_each_pack(const std::function<void()>& body) {
+  void for_each_pack(bool guarded, const std::function<void()>& body) {
     out_.line("#pragma unroll");
     block(fmt::format("for (int k = 0; k < {}; ++k)", geometry_.packs), [&] {
       out_.line("const idx position = first + k * {};", geometry_.team * geometry_.width);
-      block("if (position < end)", [&] {
-        out_.line("const int n = {};", geometry_.ragged
+      block(guarded ? "if (position < end)" : "", [&] {
+        out_.line("const int n = {};", guarded && geometry_.ragged
                                            ? fmt::format("least<idx>(end - position, {})", geometry_.width)
                                            : std::to_string(geometry_.width));
         decode(geometry_.swept, "position");
@@ -192,7 +209,7 @@ class Emitter final : public Printer {
   }
 
   /// All loads are issued before the first use, so that they are in flight together.
-  void tile(const Pass& pass) {
+  void tile(const Pass& pass, bool guarded) {
     Exprs loads = needed_by(kernel_, pass.roots, pass.restored);
     std::erase_if(loads, [&](ExprId id) {
       return kernel_[id].kind != Expr::kLoad || contains(pass.restored, id) ||
@@ -201,12 +218,12 @@ class Emitter final : public Printer {
     for (const ExprId id : loads)
       out_.line("{} in{}[{}];", pack_type(kernel_[id].dtype), id, geometry_.packs);
     if (!loads.empty()) {
-      for_each_pack([&] {
+      for_each_pack(guarded, [&] {
         for (const ExprId id : loads)
           out_.line("in{}[k].load(&{}, n);", id, element(kernel_[id].source, kernel_[id].index));
       });
     }
-    for_each_pack([&] { compute_pack(pass, loads); });
+    for_each_pack(guarded, [&] { compute_pack(pass, loads); });
   }
 
   void compute_pack(const Pass& pass, const Exprs& loads) {

@@ -141,20 +141,20 @@ HELPER V front_of(R full) {
 #define UNARY(name) LIBM(name, name)
 
 // clang-format off
-UNARY(cbrt) UNARY(exp2) UNARY(expm1) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(erfc)
+UNARY(cbrt) UNARY(exp2) UNARY(expm1) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(erf) UNARY(erfc)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
 UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-LIBM(pow, pow, 2) LIBM(atan2, atan2, 2) LIBM(hypot, hypot, 2)
-LIBM(exp, library_exp) LIBM(log, library_log) LIBM(erf, library_erf)
-    // clang-format on
+LIBM(pow, pow, 2) LIBM(atan2, atan2, 2) LIBM(hypot, hypotenuse, 2)
+LIBM(exp, library_exp) LIBM(log, library_log)
 
-    // ---- Inline float32 ----
-    // A call spills every vector register, and libmvec's exp is ten times slower on -inf. The polynomials are
-    // minimax fits whose own error is under 1 ulp.
+// ---- Inline float32 ----
+// A call spills every vector register, and libmvec's exp is ten times slower on -inf. The polynomials are
+// minimax fits whose own error is under 1 ulp.
 
-    /// Horner's rule, from the highest power.
-    template <class V, class... C>
-    HELPER V polynomial(V x, f32 leading, C... rest) {
+/// Horner's rule, from the highest power.
+template <class V, class... C>
+HELPER V polynomial(V x, f32 leading, C... rest) {
+  // clang-format on
   V y = splat<V>(leading);
   ((y = fma(y, x, splat<V>(rest))), ...);
   return y;
@@ -206,22 +206,12 @@ HELPER V log(V x) {
   }
 }
 
+/// For x below 0. Results under 2^-30 may be as large as that.
 template <class V>
-HELPER V erf(V x) {
-  if constexpr (sizeof(x[0]) == 8) {
-    return library_erf(x);
-  } else {
-    const V size = fabs(x);
-    const V near = fma(polynomial(x * x, -0.000563142239f, 0.0049175513f, -0.0267113112f, 0.112801798f,
-                                  -0.37612325f, 0.128379121f),
-                       size, size);
-    // From 1 on it is 1 - 2^power, and from 4 on that rounds to 1.
-    const V power = polynomial((size > 4.0f ? splat<V>(4.0f) : size) - 1.0f, -0.00165970414f, 0.013021769f,
-                               -0.0591878779f, -1.21651936f, -3.80721235f, -2.66841674f);
-    const V shifted = power + kRounder;
-    const V fraction = polynomial(power - (shifted - kRounder), 0.00132647273f, 0.00967151299f, 0.0555073358f,
-                                  0.240222424f, 0.693147004f, 1.0f);
-    const V far = 1.0f - bits_as<V>(bits_as<Mask<V>>(fraction) + (bits_as<Mask<V>>(shifted) << 23));
-    return copysign(size >= 1.0f ? far : near, x);
-  }
+HELPER V small_exp2(V x) {
+  x = x < -30.0f ? splat<V>(-30.0f) : x;
+  const V shifted = x + kRounder;
+  const V fraction = polynomial(x - (shifted - kRounder), 0.00132647273f, 0.00967151299f, 0.0555073358f,
+                                0.240222424f, 0.693147004f, 1.0f);
+  return bits_as<V>(bits_as<Mask<V>>(fraction) + (bits_as<Mask<V>>(shifted) << 23));
 }

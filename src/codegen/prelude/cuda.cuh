@@ -40,6 +40,26 @@ HELPER T each_lane(F f, T a, T b) {
 HELPER f32 f32_from_bits(u32 bits) { return __uint_as_float(bits); }
 HELPER f64 f64_from_bits(u64 bits) { return __longlong_as_double(bits); }
 
+/// Horner's rule, from the highest power.
+template <class... C>
+HELPER f32 polynomial(f32 x, f32 y, C... rest) {
+  ((y = fma(y, x, rest)), ...);
+  return y;
+}
+
+/// For x below 0. Subnormal results become 0.
+HELPER f32 small_exp2(f32 x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+/// CUDA's hypot can round the largest number up to infinity, even beside a negligible one.
+template <class T>
+HELPER T hypotenuse(T a, T b) {
+  const T negligible = 0x1p-28;
+  return fabs(b) < fabs(a) * negligible ? fabs(a) : fabs(a) < fabs(b) * negligible ? fabs(b) : hypot(a, b);
+}
+
 /// In a type whose overflow is defined.
 template <class T>
 HELPER auto wrapping(T value) {
