@@ -7,3 +7,6 @@ target_link_libraries(workloads PRIVATE symx_bench_harness)
 
 add_executable(limits limits.cpp bare_gpu.cpp)
 target_link_libraries(limits PRIVATE symx_bench_harness ${CMAKE_DL_LIBS})
+
+add_executable(scaling scaling.cpp)
+target_link_libraries(scaling PRIVATE symx_objects)

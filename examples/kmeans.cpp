@@ -2,9 +2,7 @@
 #include <symx/symx.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
-#include <filesystem>
 #include <iomanip>
 #include <iostream>
 #include <limits>
@@ -13,17 +11,17 @@
 #include <span>
 #include <stdexcept>
 
-#include "csv.hpp"
+#include "support/csv.hpp"
+#include "support/program.hpp"
+#include "support/random.hpp"
 
 namespace sx = symx;
-namespace fs = std::filesystem;
 
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: kmeans [FILE.csv [CLUSTERS]]\n"
-    "Clusters the rows by their numeric columns. The defaults are Fisher's iris data and 3 clusters.\n"
-    "SYMX_FLAGS=device=gpu runs it on the GPU.\n";
+    "[FILE.csv [CLUSTERS]]\n"
+    "Clusters the rows by their numeric columns. The defaults are Fisher's iris data and 3 clusters.";
 
 // Lloyd's algorithm finds a local optimum, so the best of several starts is kept.
 constexpr std::int64_t kStarts = 20;
@@ -50,11 +48,9 @@ double squared_distance(std::span<const double> a, std::span<const double> b) {
   return total;
 }
 
-/// A position, with probability in proportion to its weight. The standard distributions differ between
-/// libraries, and this gives the same everywhere.
+/// A position, with probability in proportion to its weight.
 std::size_t draw(const std::vector<double>& weights, std::mt19937_64& random) {
-  const double unit = static_cast<double>(random() >> 11) * 0x1p-53;
-  double remaining = unit * std::accumulate(weights.begin(), weights.end(), 0.0);
+  double remaining = examples::uniform(random, 0, std::accumulate(weights.begin(), weights.end(), 0.0));
   std::size_t position = 0;
   while (position + 1 < weights.size() && remaining >= weights[position]) remaining -= weights[position++];
   return position;
@@ -155,38 +151,14 @@ void print(const csv::Table& table, const Search& found) {
   std::cout << "bytes moved to the device after the first step: " << found.later_bytes_to_device << '\n';
 }
 
-/// The build puts a copy beside the program. Failing that, the path is from the repository's root.
-fs::path iris_path() {
-  std::error_code ignored;
-  const fs::path beside = fs::read_symlink("/proc/self/exe", ignored).parent_path() / "data/iris.csv";
-  return fs::exists(beside, ignored) ? beside : "examples/data/iris.csv";
-}
-
-std::size_t parse_clusters(std::string_view text, std::size_t rows) {
-  std::size_t clusters = 0;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, clusters).ptr != end || clusters < 1 || clusters > rows) {
-    throw std::runtime_error("the number of clusters must be from 1 to " + std::to_string(rows) +
-                             ", the number of rows, not '" + std::string(text) + "'");
-  }
-  return clusters;
+void run(const examples::Arguments& arguments) {
+  const csv::Table table = csv::read(arguments.empty() ? examples::iris_path() : arguments[0]);
+  const std::string_view clusters = arguments.size() == 2 ? arguments[1] : "3";
+  print(table, search(table, examples::parse_count(clusters, "clusters", table.rows())));
 }
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  const std::vector<std::string_view> arguments(argv + 1, argv + argc);
-  if (!arguments.empty() && (arguments[0] == "--help" || arguments[0] == "-h")) {
-    std::cout << kUsage;
-    return 0;
-  }
-  if (arguments.size() > 2) {
-    std::cerr << kUsage;
-    return 2;
-  }
-  const csv::Table table = csv::read(arguments.empty() ? iris_path() : arguments[0]);
-  print(table, search(table, parse_clusters(arguments.size() == 2 ? arguments[1] : "3", table.rows())));
-} catch (const std::exception& error) {
-  std::cerr << "kmeans: " << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  return examples::run_main(argc, argv, {.name = "kmeans", .usage = kUsage, .most_arguments = 2, .run = run});
 }

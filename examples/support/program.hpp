@@ -1,0 +1,44 @@
+// What every example needs as a command: arguments, errors, its default data and a progress bar.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace examples {
+
+using Arguments = std::vector<std::string_view>;
+
+struct Program {
+  std::string_view name;
+  std::string_view usage;  // what follows the name in the help
+  std::size_t most_arguments;
+  void (*run)(const Arguments& arguments);
+};
+
+/// Returns the exit status: 1 after reporting an exception, 2 for a wrong command line.
+int run_main(int argc, char** argv, const Program& program);
+
+/// A whole number from 1 to `most`. `what` names it in the error.
+std::size_t parse_count(std::string_view text, std::string_view what, std::size_t most);
+
+std::filesystem::path iris_path();
+
+/// Draws on standard error if that is a terminal, and erases itself at the end.
+class ProgressBar {
+ public:
+  explicit ProgressBar(int steps);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void show(int steps_done, double loss);
+
+ private:
+  int steps_;
+  bool on_terminal_;
+  int percent_shown_ = -1;
+};
+
+}  // namespace examples
