@@ -1,4 +1,4 @@
-"""Writes elementwise.txt and promotion.txt beside this script. Needs NumPy 2, SciPy and mpmath.
+"""Writes the tables beside this script. Needs NumPy 2, SciPy and mpmath.
 
 Values are NumPy's, then SciPy's, refined by wider arithmetic. The few rules in which symx departs from
 NumPy are spelled out below.
@@ -76,6 +76,16 @@ BINARY = [
     *ELEMENTARY_PAIRS,
 ]
 REAL_ONLY = {"cbrt", "fabs", "sigmoid", "softplus", "complex", *ROUNDING, *SPECIAL, *ELEMENTARY_PAIRS}
+INDEX_FORMS = [
+    *["1", "-1, 2", "2, -4, 0, -1", ":, 1, :, -2", "1:, :-1, 2:4, 5:", "::2, 1::2, ::3, 1:5:3"],
+    *["::-1, 3:0:-2, -2::-3, :1:-4", "-9:9, 7:, 0", "9:-9:-2, 2:2, 1", "1:2, -1:, :1, 3:2:-1", "..., 1, 2"],
+    *["1, ..., 2", "1, 2, ...", "0, 1, ..., 2, 3", "None, 1, 2", "1, None, 2, None, ::2"],
+    *["0, ..., None, 3, None", "s, s", "s, :, 2, s", "i, 1, 2", "0, i, :2", ":2, 1, ::4, i", "..., i, 0"],
+    *["i, i", "i, j, 0", "j, i, i, j", ":, i, j, 1:3", "::2, :1, i, j", "i, :, i, 0", "j, ::-2, :2, i"],
+    *[":2, i, :3, j", "1, :, i, :2", ":2, 1, :3, i", ":2, i, 3, ::3", "s, :2, i, :3", ":2, i, None, i, :3"],
+    *[":2, i, ..., i, 1", "i, ..., j", "None, i, 0, 0, None", "None, i, :2, 0, :3", "k, i, k", ":, k, :2, k"],
+    *["e", ":, e, j", "i, 3:1, i"],
+]
 
 
 def operand_values(name, many):
@@ -234,12 +244,24 @@ def promotion():
         yield " ".join([name, *results])
 
 
+def indexing():
+    yield "# Each row: an index into an array of shape (3, 4, 5, 6), the result's shape, and the row-major"
+    yield "# positions that it selects."
+    arrays = {"i": [2, 0, -1, 0, 1, -3, 2], "j": [[1], [-1]], "k": [-2], "e": [], "s": -2}
+    names = {name: np.array(values, "int64") for name, values in arrays.items()}
+    names["x"] = np.arange(360).reshape(3, 4, 5, 6)
+    for form in INDEX_FORMS:
+        selected = eval(f"x[{form}]", names)
+        yield "|".join([form, *(" ".join(map(str, row)) for row in (selected.shape, selected.ravel()))])
+
+
 def main():
     mpmath.mp.dps = 50
     credit = f"# Written by generate.py with NumPy {np.__version__}."
     with np.errstate(all="ignore"):
-        for name, lines in [("elementwise.txt", elementwise()), ("promotion.txt", promotion())]:
-            Path(__file__).with_name(name).write_text("\n".join(itertools.chain([credit], lines)) + "\n")
+        for table in (elementwise, promotion, indexing):
+            text = "\n".join(itertools.chain([credit], table())) + "\n"
+            Path(__file__).with_name(f"{table.__name__}.txt").write_text(text)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ namespace {
 constexpr std::int64_t kMaxElements = 100'000;
 // Keeps the interpreter's matrix products quick.
 constexpr std::int64_t kMaxMultiplications = 2'000'000;
-constexpr int kMaxRank = 5;
 
 std::int64_t choose_extent(Random& random) {
   if (random.chance(0.03)) return 0;
@@ -66,6 +65,7 @@ RandomGraph GraphBuilder::build() {
 
 void GraphBuilder::add_step() {
   const Term x = pick();
+  if (random_.chance(0.3)) return add_indexing_step(x);
   const int kind = random_.between(0, 99);
   if (kind < 20) return add_unary(x);
   if (kind < 52) return combine(x, partner_for(x.shape));
@@ -74,6 +74,14 @@ void GraphBuilder::add_step() {
   if (kind < 85) return transpose_axes(x);
   if (kind < 92) return reshape_axes(x);
   change_unit_axes(x);
+}
+
+Range GraphBuilder::running_sum_range(const Range& term, double count, DType /*dtype*/) const {
+  return {term.bound * count, term.fraction_bits, term.error * count};
+}
+
+bool GraphBuilder::has_room_for(const Shape& shape) {
+  return room_for(shape) <= kMaxElements && shape.size() <= kMaxGraphRank;
 }
 
 Term GraphBuilder::pick() {
@@ -95,7 +103,7 @@ Term GraphBuilder::record(const std::string& text, const Var& var, const Shape& 
 std::optional<Term> GraphBuilder::add(const std::string& operation, const std::vector<Term>& operands,
                                       const Var& var, const Shape& shape, const Range& range) {
   const std::optional<Range> settled = settle(var.dtype(), range);
-  if (!settled || room_for(shape) > kMaxElements || shape.size() > kMaxRank) return std::nullopt;
+  if (!settled || !has_room_for(shape)) return std::nullopt;
   std::string text = operation + " of";
   for (const Term& operand : operands) {
     text += " v" + std::to_string(operand.id);
@@ -297,8 +305,25 @@ void GraphBuilder::change_unit_axes(const Term& x) {
   }
 }
 
+void GraphBuilder::write_parts_of_state(std::size_t position) {
+  for (int writes = random_.between(1, 2); writes > 0; --writes) {
+    const Term current = graph_.states[position].next;
+    const std::optional<Term> next = write_part(current);
+    if (!next) continue;
+    graph_.recipe += "  which updates shared variable " + std::to_string(position) + "\n";
+    consumed_[next->id] = true;
+    graph_.states[position].next = *next;
+  }
+}
+
 void GraphBuilder::choose_updates() {
-  for (RandomGraph::State& state : graph_.states) {
+  // By position, since the values of a write may be a new shared variable.
+  for (std::size_t position = 0, count = graph_.states.size(); position < count; ++position) {
+    if (graph_.states[position].next.rank() > 0 && random_.chance(0.4)) {
+      write_parts_of_state(position);
+      continue;
+    }
+    RandomGraph::State& state = graph_.states[position];
     // Keeping the shape lets the update happen in place.
     const bool keeps_shape = random_.chance(0.7);
     std::vector<Term> fitting;

@@ -11,6 +11,7 @@ namespace tests {
 
 /// Further leaves are constants.
 inline constexpr std::size_t kMaxInputs = 16;
+inline constexpr std::size_t kMaxGraphRank = 5;
 
 /// What is known of a node's values at the call.
 struct Range {
@@ -40,6 +41,7 @@ struct RandomGraph {
     Term next;
   };
 
+  /// Indices, masks and slice bounds are among them, so some are not floating in any family.
   sx::Vars inputs;
   std::vector<Array> arguments;
   /// The memory that the arguments borrow.
@@ -76,6 +78,8 @@ class GraphBuilder {
   virtual void add_binary(const Term& a, const Term& b, const Shape& shape) = 0;
   virtual std::optional<Term> add_reduction(const Term& x, const Reduced& over) = 0;
   virtual Range matmul_range(const Range& a, const Range& b, double inner, DType dtype) const = 0;
+  /// Of `count` terms that may be added one by one. The default suits sums that do not round.
+  virtual Range running_sum_range(const Range& term, double count, DType dtype) const;
 
   /// Adds a node, unless it is too large or the family declines it.
   std::optional<Term> add(const std::string& operation, const std::vector<Term>& operands, const Var& var,
@@ -85,6 +89,9 @@ class GraphBuilder {
   Random& random() { return random_; }
 
  private:
+  struct Subscripts;
+
+  static bool has_room_for(const Shape& shape);
   Term pick();
   Term record(const std::string& text, const Var& var, const Shape& shape, const Range& range);
   Term add_leaf(const Shape& shape);
@@ -99,7 +106,25 @@ class GraphBuilder {
   void transpose_axes(const Term& x);
   void reshape_axes(const Term& x);
   void change_unit_axes(const Term& x);
+  void write_parts_of_state(std::size_t position);
   void choose_updates();
+
+  // In graph_indexing.cpp.
+  void add_indexing_step(const Term& x);
+  /// An input or a constant that no other step uses.
+  Var side_input(const Array& value);
+  /// The value as a number, a scalar input, or an offset from one of x's extents.
+  Var integer(std::int64_t value, const Term& x);
+  Var index_array(const Shape& shape, std::int64_t extent);
+  /// Returns the slice's length.
+  std::int64_t append_slice(const Term& x, int axis, Subscripts& subscripts);
+  Subscripts choose_subscripts(const Term& x);
+  /// A term of x's dtype that broadcasts to the shape.
+  std::optional<Term> values_for(const Term& x, const Shape& shape);
+  void read_part(const Term& x);
+  std::optional<Term> write_part(const Term& x);
+  void pad_axes(const Term& x);
+  void join(const Term& x, int axis);
 
   Random random_;
   RandomGraph graph_;

@@ -247,6 +247,12 @@ class SmoothGraphs : public GraphBuilder {
     return {.bound = inner * term.bound,
             .error = inner * (term.error + summing_error(inner, dtype) * term.bound)};
   }
+
+  Range running_sum_range(const Range& term, double count, DType dtype) const override {
+    // Each addition rounds a partial sum, which on average is half the total, by half an epsilon.
+    const double total = count * term.bound;
+    return {.bound = total, .error = count * (term.error + epsilon_of(dtype) * total / 4)};
+  }
 };
 
 }  // namespace
