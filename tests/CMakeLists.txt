@@ -3,30 +3,9 @@ find_package(GTest REQUIRED)
 find_package(Boost REQUIRED)
 find_package(Threads REQUIRED)
 
-add_executable(symx_tests
-  support/arrays.cpp
-  support/backend.cpp
-  support/child_process.cpp
-  support/graph_builder.cpp
-  support/graph_families.cpp
-  support/main.cpp
-  support/operations.cpp
-  internal/codegen_test.cpp
-  internal/index_test.cpp
-  internal/rewrite_test.cpp
-  accuracy_test.cpp
-  array_test.cpp
-  elementwise_test.cpp
-  flags_test.cpp
-  function_test.cpp
-  fusion_test.cpp
-  layout_test.cpp
-  matmul_test.cpp
-  process_test.cpp
-  random_graph_test.cpp
-  reduce_test.cpp
-  shared_test.cpp
-  var_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp internal/*.cpp support/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/csv_test\\.cpp$")
+add_executable(symx_tests ${sources})
 target_include_directories(symx_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(symx_tests PRIVATE symx_objects GTest::gtest GTest::gmock Boost::headers Threads::Threads)
 # The tests spend their time in compilers, so optimising them further only slows the build.
@@ -41,7 +20,7 @@ endif()
 function(symx_add_test name filter)
   add_test(NAME ${name} COMMAND symx_tests --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache
+    ENVIRONMENT "XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;OMP_WAIT_POLICY=passive"
     SKIP_RETURN_CODE 77
     TIMEOUT 1200)
 endfunction()
@@ -49,8 +28,8 @@ endfunction()
 symx_add_test(host "-*/reference:*/cpu:*/gpu")
 symx_add_test(reference "*/reference")
 foreach(device cpu gpu)
-  symx_add_test(${device} "*/${device}:-RandomGraphs.*")
-  symx_add_test(${device}_random_graphs "RandomGraphs.*/${device}")
+  symx_add_test(${device} "*/${device}:-Random*")
+  symx_add_test(${device}_random_graphs "Random*/${device}")
 endforeach()
 
 add_test(NAME layers

@@ -97,16 +97,10 @@ TEST_P(At, RepeatedIndicesInEveryDType) {
   }
 }
 
-TEST_P(At, ComplexNumbersOrderByRealPartFirst) {
-  Batch batch;
-  const Longs indices = random_indices(300, 101);
-  for (const DType dtype : {DType::complex64, DType::complex128}) {
-    const Array values = small_integers(dtype, {101}), fresh = small_integers(dtype, {300}, 2);
-    const sx::Selection selection = batch.input(values).at(batch.input(indices));
-    batch.expect(selection.min(batch.input(fresh)), written(values, indices, Write::min, fresh));
-    batch.expect(selection.max(batch.input(fresh)), written(values, indices, Write::max, fresh));
-  }
-  batch.check();
+TEST(AtTypes, MinAndMaxTakeNoComplexNumbers) {
+  const Var z = sx::vector<std::complex<double>>("z");
+  EXPECT_ERROR(TypeError, z.at(0).min(1), "z", "complex");
+  EXPECT_ERROR(TypeError, z.at(0).max(1), "z", "complex");
 }
 
 TEST_P(At, TheLastOfRepeatedIndicesWins) {

@@ -145,6 +145,11 @@ class SYMX_API Function {
   std::string source(const A&... arguments) const {
     return source_for(detail::pass_all(arguments...));
   }
+  /// The fused graph for Graphviz, with one cluster for each kernel or library call. It needs no GPU either.
+  template <Argument... A>
+  std::string to_dot(const A&... arguments) const {
+    return dot_for(detail::pass_all(arguments...));
+  }
 
   /// Those that the function reads or updates.
   std::vector<Shared> shared_variables() const;
@@ -154,6 +159,7 @@ class SYMX_API Function {
   Outputs run(std::span<const detail::Passed> arguments) const;
   void run_into(std::span<const Destination> destinations, std::span<const detail::Passed> arguments) const;
   std::string explain_for(std::span<const detail::Passed> arguments) const;
+  std::string dot_for(std::span<const detail::Passed> arguments) const;
   std::string source_for(std::span<const detail::Passed> arguments) const;
 
   std::shared_ptr<const detail::Callable> callable_;

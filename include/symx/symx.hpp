@@ -21,6 +21,7 @@
 
 #include "symx/array.hpp"
 #include "symx/counters.hpp"
+#include "symx/derivatives.hpp"
 #include "symx/device.hpp"
 #include "symx/dtype.hpp"
 #include "symx/error.hpp"
@@ -31,6 +32,8 @@
 #include "symx/ops/layout.hpp"
 #include "symx/ops/linalg.hpp"
 #include "symx/ops/reduce.hpp"
+#include "symx/ops/search.hpp"
+#include "symx/print.hpp"
 #include "symx/shape.hpp"
 #include "symx/shared.hpp"
 #include "symx/var.hpp"

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -18,9 +19,12 @@
 namespace symx {
 
 class Var;
+class Selection;
+struct Slice;
 namespace detail {
 class Node;
 class Operand;
+struct Subscript;
 struct VarAccess;
 }  // namespace detail
 
@@ -31,6 +35,18 @@ using Vars = std::vector<Var>;
 /// NumPy's `:`.
 inline constexpr struct All {
 } all;
+/// NumPy's `None`, which adds an axis of extent 1.
+inline constexpr struct NewAxis {
+} newaxis;
+/// NumPy's `...`.
+inline constexpr struct Ellipsis {
+} ellipsis;
+/// A bound that a slice leaves out.
+inline constexpr std::nullopt_t none = std::nullopt;
+
+template <class T>
+concept Index =
+    detail::Integer<T> || std::derived_from<T, Var> || detail::OneOf<T, Slice, All, NewAxis, Ellipsis>;
 
 /// A typed symbolic value: a cheap handle to an immutable graph node.
 class [[nodiscard, gnu::visibility("default")]] Var {
@@ -57,6 +73,15 @@ class [[nodiscard, gnu::visibility("default")]] Var {
   Var shape(int axis, const char* file = __builtin_FILE(), int line = __builtin_LINE()) const;
   Var size() const;
   Var T() const;
+
+  /// NumPy's indexing, with integers, slices, all, newaxis, ellipsis and integer Vars.
+  template <Index... Ix>
+  Var operator()(const detail::Subscript& first, const Ix&... rest) const;
+  Var operator()() const { return *this; }
+  /// The same elements, to be changed in a copy. A boolean Var selects where it is true.
+  template <Index... Ix>
+  Selection at(const detail::Subscript& first, const Ix&... rest) const;
+  Selection at() const;
 
   // These rebind the handle.
   Var& operator+=(In other) &;
@@ -92,9 +117,22 @@ class [[nodiscard, gnu::visibility("default")]] Var {
   friend struct detail::VarAccess;
   explicit Var(std::shared_ptr<const detail::Node> node) : node_(std::move(node)) {}
   static Var from_number(const void* number, DType dtype);
+  Var read(const std::vector<detail::Subscript>& subscripts) const;
 
   std::shared_ptr<const detail::Node> node_;
 };
+
+/// `start:stop:step`, as `slice` makes it.
+struct Slice {
+  std::optional<Var> start{};
+  std::optional<Var> stop{};
+  std::int64_t step = 1;
+};
+
+/// A bound is an integer, `none`, or an integer scalar Var that follows from shapes and scalar inputs.
+inline Slice slice(std::optional<Var> start, std::optional<Var> stop, std::int64_t step = 1) {
+  return {std::move(start), std::move(stop), step};
+}
 
 namespace detail {
 /// A line of the user's code. Clang 14 has no std::source_location.
@@ -121,6 +159,31 @@ class Operand {
   Location location_;
 };
 
+/// One entry of an index, and the line of the user's code that passed it.
+struct Subscript {
+  template <Index T>
+  Subscript(const T& entry, const char* file = __builtin_FILE(), int line = __builtin_LINE())
+      : location{file, line} {
+    if constexpr (OneOf<T, NewAxis, Ellipsis>) {
+      kind = std::same_as<T, NewAxis> ? kNewAxis : kEllipsis;
+    } else if constexpr (std::same_as<T, Slice>) {
+      range = entry;
+    } else if constexpr (!std::same_as<T, All>) {
+      kind = kVar;
+      if constexpr (Integer<T>)
+        index = Var(+entry);
+      else
+        index = entry;
+    }
+  }
+
+  enum Kind { kSlice, kVar, kNewAxis, kEllipsis };
+  Kind kind = kSlice;
+  Slice range;
+  std::optional<Var> index;
+  Location location;
+};
+
 /// Numbers nodes in their order of creation.
 SYMX_API std::size_t serial_of(const Var& var);
 
@@ -130,6 +193,38 @@ Vars to_vars(const R& list) {
   return {values.begin(), values.end()};
 }
 }  // namespace detail
+
+/// What `x.at(...)` selects. Each method returns a new Var and leaves x as it is. The values broadcast to the
+/// selection, and take x's dtype if they are of its kind or a lower one.
+class [[nodiscard, gnu::visibility("default")]] Selection {
+ public:
+  /// Of repeated indices, the last wins.
+  Var set(const Var& values) const;
+  // In these three, repeated indices accumulate. `min` and `max` propagate NaN, and take no complex numbers.
+  Var add(const Var& values) const;
+  Var min(const Var& values) const;
+  Var max(const Var& values) const;
+
+ private:
+  friend class Var;
+  Selection(Var array, std::vector<detail::Subscript> subscripts)
+      : array_(std::move(array)), subscripts_(std::move(subscripts)) {}
+
+  Var array_;
+  std::vector<detail::Subscript> subscripts_;
+};
+
+template <Index... Ix>
+Var Var::operator()(const detail::Subscript& first, const Ix&... rest) const {
+  return read({first, rest...});
+}
+
+template <Index... Ix>
+Selection Var::at(const detail::Subscript& first, const Ix&... rest) const {
+  return {*this, {first, rest...}};
+}
+
+inline Selection Var::at() const { return {*this, {{ellipsis, nullptr, 0}}}; }
 
 /// Whether both are the same node. `==` builds a comparison instead.
 SYMX_API bool same(const Var& a, const Var& b);

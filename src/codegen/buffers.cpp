@@ -10,33 +10,43 @@
 namespace symx {
 namespace {
 
+/// Apart from its copy.
+std::vector<BufferId> reads_of(const Stage& stage) {
+  if (stage.call) return {stage.call->a, stage.call->b};
+  std::vector<BufferId> reads;
+  for (const Expr& expr : stage.kernel->exprs) {
+    if (expr.kind == Expr::kLoad) reads.push_back(expr.source);
+  }
+  return reads;
+}
+
 /// The last stage that reads each buffer and the first that writes it, or -1.
 struct Accesses {
   std::vector<int> last_read;
   std::vector<int> first_write;
+  int last_check = -1;
 
   Accesses(const std::vector<Stage>& stages, std::size_t buffers)
       : last_read(buffers, -1), first_write(buffers, -1) {
     for (int i = 0; i < std::ssize(stages); ++i) {
       const Stage& stage = stages[i];
-      if (stage.addend) last_read[stage.addend->from] = i;
-      if (stage.call) last_read[stage.call->a] = last_read[stage.call->b] = i;
-      if (stage.call && first_write[stage.call->c] < 0) first_write[stage.call->c] = i;
+      const auto write = [&](BufferId id) { first_write[id] = first_write[id] < 0 ? i : first_write[id]; };
+      if (stage.can_fault()) last_check = i;
+      if (stage.copy) last_read[stage.copy->from] = i;
+      for (const BufferId id : reads_of(stage)) last_read[id] = i;
+      if (stage.call) write(stage.call->c);
       if (!stage.kernel) continue;
-      for (const Expr& expr : stage.kernel->exprs) {
-        if (expr.kind == Expr::kLoad) last_read[expr.source] = i;
-      }
-      for (const Store& store : stage.kernel->stores) first_write[store.buffer] = i;
+      for (const Store& store : stage.kernel->stores) write(store.buffer);
     }
   }
 };
 
 bool reads_only_what_it_writes(const Stage& stage, BufferId variable, BufferId result) {
-  if (stage.call) return stage.call->a != variable && stage.call->b != variable;
+  if (stage.call || stage.copy) return !contains(reads_of(stage), variable);
   const Kernel& kernel = *stage.kernel;
   return std::all_of(kernel.exprs.begin(), kernel.exprs.end(), [&](const Expr& expr) {
     const auto same_element = [&](const Store& store) {
-      return store.buffer == result && store.address == expr.index;
+      return store.buffer == result && store.address == expr.index && expr.operands.empty();
     };
     return expr.kind != Expr::kLoad || expr.source != variable ||
            std::any_of(kernel.stores.begin(), kernel.stores.end(), same_element);
@@ -44,7 +54,7 @@ bool reads_only_what_it_writes(const Stage& stage, BufferId variable, BufferId r
 }
 
 void rename(Stage& stage, const std::vector<BufferId>& renamed) {
-  if (stage.addend) stage.addend = {renamed[stage.addend->from], renamed[stage.addend->to]};
+  if (stage.copy) stage.copy = {renamed[stage.copy->from], renamed[stage.copy->to]};
   if (stage.call)
     stage.call = {stage.call->gemm, renamed[stage.call->a], renamed[stage.call->b], renamed[stage.call->c]};
   if (!stage.kernel) return;
@@ -83,15 +93,29 @@ std::vector<BufferId> assign_buffers(const Graph& graph, const Signature& signat
         {result.dtype, result.shape, add({Buffer::kResult, result.dtype, element_count(result.shape)})});
     if (result.node) buffers[*result.node] = program.results.back().buffer;
   }
-  // Backwards, so that a product has its buffer before the addend that it accumulates on.
-  for (auto stored = groups.why_stored.rbegin(); stored != groups.why_stored.rend(); ++stored) {
-    const SizedNode& node = sized[stored->first];
-    BufferId& own = buffers[stored->first];
-    if (own < 0) own = add({Buffer::kTemporary, node.dtype, node.size()});
-    const bool accumulates = node.as<sized::Product>() != nullptr && node.operands.size() == 3;
-    if (accumulates && sized[node.operands[2]].as<sized::Copy>() != nullptr) buffers[node.operands[2]] = own;
+  for (const auto& [id, reason] : groups.why_stored) {
+    if (buffers[id] < 0) buffers[id] = add({Buffer::kTemporary, sized[id].dtype, sized[id].size()});
   }
   return buffers;
+}
+
+bool Stage::can_fault() const {
+  return kernel && std::any_of(kernel->exprs.begin(), kernel->exprs.end(),
+                               [](const Expr& expr) { return expr.can_fault(); });
+}
+
+void elide_copies(std::vector<Stage>& stages, const Program& program) {
+  std::vector<BufferId> renamed(program.buffers.size());
+  std::iota(renamed.begin(), renamed.end(), 0);
+  std::vector<bool> read_later(program.buffers.size());
+  for (std::size_t i = stages.size(); i-- > 0;) {
+    for (const BufferId id : reads_of(stages[i])) read_later[id] = true;
+    if (!stages[i].copy) continue;
+    const auto [from, to] = *stages[i].copy;
+    if (program.buffers[from].role == Buffer::kTemporary && !read_later[from]) renamed[from] = renamed[to];
+    read_later[from] = true;
+  }
+  for (Stage& stage : stages) rename(stage, renamed);
 }
 
 void reuse_variables(const Signature& signature, std::vector<Stage>& stages, Program& program) {
@@ -104,7 +128,7 @@ void reuse_variables(const Signature& signature, std::vector<Stage>& stages, Pro
     const int writer = accesses.first_write[result.buffer];
     if (variable == Signature::kNothing || writer < 0 || program.buffers[variable].by_value ||
         signature.variables[variable].binding.shape != result.shape ||
-        accesses.last_read[variable] > writer ||
+        accesses.last_read[variable] > writer || accesses.last_check >= writer ||
         !reads_only_what_it_writes(stages[writer], variable, result.buffer)) {
       continue;
     }

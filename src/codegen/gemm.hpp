@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/scalar.hpp"
+#include "graph/ir/size.hpp"
 #include "symx/shape.hpp"
 
 namespace symx {
@@ -16,6 +17,7 @@ struct Gemm {
     bool transposed = false;   // stored column by column
     std::int64_t leading = 1;  // the stride between rows, or between columns if transposed
     Shape batch_strides;
+    Size offset;  // of the first element in its buffer
 
     std::int64_t row_stride() const { return transposed ? 1 : leading; }
     std::int64_t column_stride() const { return transposed ? leading : 1; }

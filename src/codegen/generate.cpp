@@ -13,13 +13,24 @@
 namespace symx {
 namespace {
 
-Stage lower_group(const SizedGraph& sized, const Group& group, const std::vector<BufferId>& buffers) {
-  if (!group.product) return {.kernel = lower(sized, group, buffers)};
-  const SizedNode& node = sized[*group.product];
-  const BufferId own = buffers[*group.product];
-  Stage stage{.call = LibraryCall{node.as<sized::Product>()->gemm, buffers[node.operands[0]],
-                                  buffers[node.operands[1]], own}};
-  if (node.operands.size() == 3) stage.addend = Transfer{buffers[node.operands[2]], own};
+BufferId add_temporary(Program& program, DType dtype, std::int64_t count) {
+  program.buffers.push_back({Buffer::kTemporary, dtype, count});
+  return static_cast<BufferId>(program.buffers.size()) - 1;
+}
+
+Stage lower_group(const SizedGraph& sized, const Group& group, const std::vector<BufferId>& buffers,
+                  BufferId faults) {
+  if (!group.alone) return {.kernel = lower(sized, group, buffers, faults)};
+  const SizedNode& node = sized[*group.alone];
+  const BufferId own = buffers[*group.alone];
+  Stage stage;
+  if (const auto* product = node.as<sized::Product>()) {
+    stage.call = LibraryCall{product->gemm, buffers[node.operands[0]], buffers[node.operands[1]], own};
+    if (node.operands.size() == 3) stage.copy = Transfer{buffers[node.operands[2]], own};
+  } else {
+    stage.kernel = lower(sized, group, buffers, faults);
+    if (node.is_one_of<sized::Scatter>()) stage.copy = Transfer{buffers[node.operands[0]], own};
+  }
   return stage;
 }
 
@@ -30,9 +41,9 @@ class Assembler {
       : program_(program), target_(target), explains_(explain == Explain::yes) {}
 
   void add(const Stage& stage) {
-    if (stage.addend && stage.addend->from != stage.addend->to) {
-      const auto [from, to] = *stage.addend;
-      program_.steps.push_back({*stage.addend, {from, to}});
+    if (stage.copy && stage.copy->from != stage.copy->to) {
+      const auto [from, to] = *stage.copy;
+      program_.steps.push_back({*stage.copy, {from, to}});
       note(fmt::format("  copy b{} to b{}\n", from, to));
     }
     if (const auto& call = stage.call) {
@@ -40,6 +51,11 @@ class Assembler {
       note(fmt::format("  BLAS: b{} = b{} @ b{}: {}\n", call->c, call->a, call->b, to_string(call->gemm)));
     }
     if (stage.kernel) schedule(unroll_tiny_axes(merge_axes(*stage.kernel), target_));
+  }
+
+  void add(const Faults& faults) {
+    program_.steps.push_back({faults, {faults.buffer}});
+    if (faults.action == Faults::kReport) note("  wait for the checks of indices\n");
   }
 
   void note(const std::string& text) {
@@ -53,16 +69,22 @@ class Assembler {
 
  private:
   void schedule(const Kernel& kernel) {
-    const bool can_split = !kernel.reductions.empty() && plan_passes(kernel).size() == 1;
+    const bool runs = kernel.running != Kernel::kNo;
+    const bool can_split = runs || (!kernel.reductions.empty() && plan_passes(kernel).size() == 1);
     const std::int64_t chunks =
         can_split ? (target_.is_gpu ? cuda::choose_chunks : cpu::choose_chunks)(kernel, target_) : 1;
     if (chunks == 1) return emit(kernel);
     const bool along_rows = (target_.is_gpu ? cuda::lanes_run_along_rows : cpu::lanes_run_along_rows)(kernel);
-    const TwoStages stages =
-        split_into_chunks(kernel, chunks, along_rows, [&](DType dtype, std::int64_t count) {
-          program_.buffers.push_back({Buffer::kTemporary, dtype, count});
-          return static_cast<BufferId>(program_.buffers.size()) - 1;
-        });
+    const NewBuffer new_buffer = [&](DType dtype, std::int64_t count) {
+      return add_temporary(program_, dtype, count);
+    };
+    if (runs) {
+      const ThreeStages stages = split_running(kernel, chunks, along_rows, new_buffer);
+      emit(stages.totals);
+      schedule(stages.carries);
+      return emit(stages.finish);
+    }
+    const TwoStages stages = split_into_chunks(kernel, chunks, along_rows, new_buffer);
     emit(stages.partial);
     emit(stages.finish);
   }
@@ -77,7 +99,7 @@ class Assembler {
 
     std::vector<BufferId> buffers = collect(kernel.stores, [](const Store& store) { return store.buffer; });
     for (const Expr& expr : kernel.exprs) {
-      if (expr.kind == Expr::kLoad) buffers.push_back(expr.source);
+      if (expr.kind == Expr::kLoad || expr.can_fault()) buffers.push_back(expr.source);
       uses_per_lane_helpers_ |= expr.kind == Expr::kApply && info(expr.op).per_lane;
     }
     program_.steps.push_back({std::move(emitted.launch), std::move(buffers)});
@@ -92,6 +114,15 @@ class Assembler {
   bool uses_per_lane_helpers_ = false;
 };
 
+/// The call waits for its checks at the end, unless a variable is overwritten before that.
+const Stage& last_stage_before_report(const std::vector<Stage>& stages, const Program& program) {
+  const auto in_place = [&](const Program::Result& result) {
+    return program.buffers[result.buffer].role == Buffer::kVariable;
+  };
+  if (std::none_of(program.results.begin(), program.results.end(), in_place)) return stages.back();
+  return *std::find_if(stages.rbegin(), stages.rend(), [](const Stage& stage) { return stage.can_fault(); });
+}
+
 std::string explain_boundaries(const SizedGraph& sized, const Groups& groups,
                                const std::vector<BufferId>& buffers) {
   std::string text = "At these shapes:\n" + dump(sized) + "Stored values:\n";
@@ -104,18 +135,26 @@ std::string explain_boundaries(const SizedGraph& sized, const Groups& groups,
 }  // namespace
 
 Program generate(const Graph& graph, const Signature& signature, const Target& target, Explain explain) {
-  const SizedGraph sized = specialize(graph, signature);
+  const SizedGraph sized = specialize(graph, signature, target);
   const Groups groups = fuse(sized, target);
 
-  Program program;
+  Program program{.checks = sized.checks};
   const std::vector<BufferId> buffers = assign_buffers(graph, signature, sized, groups, program);
-  std::vector<Stage> stages =
-      collect(groups.in_order, [&](const Group& group) { return lower_group(sized, group, buffers); });
+  const BufferId faults =
+      sized.checks.empty() ? -1 : add_temporary(program, DType::int64, std::ssize(sized.checks));
+  std::vector<Stage> stages = collect(
+      groups.in_order, [&](const Group& group) { return lower_group(sized, group, buffers, faults); });
+  elide_copies(stages, program);
   reuse_variables(signature, stages, program);
 
   Assembler assembler(program, target, explain);
   if (explain == Explain::yes) assembler.note(explain_boundaries(sized, groups, buffers));
-  for (const Stage& stage : stages) assembler.add(stage);
+  if (faults >= 0) assembler.add(Faults{Faults::kClear, faults});
+  const Stage* last_unchecked = faults >= 0 ? &last_stage_before_report(stages, program) : nullptr;
+  for (const Stage& stage : stages) {
+    assembler.add(stage);
+    if (&stage == last_unchecked) assembler.add(Faults{Faults::kReport, faults});
+  }
   assembler.finish();
   return program;
 }

@@ -29,14 +29,16 @@ struct Buffer {
 
 /// Every argument is one 64-bit word: a buffer's address, or a number in its low bytes.
 struct KernelArgument {
-  enum Kind : std::uint8_t { kNumber, kAddress, kContents };
+  enum Kind : std::uint8_t { kNumber, kAddress, kContents, kMoving };
   Kind kind;
-  std::uint64_t word = 0;  // the number; or the buffer, and for kContents the byte offset in it above bit 32
+  /// The number; the buffer, and for kContents the byte offset in it above bit 32; or an entry of `moving`.
+  std::uint64_t word = 0;
 };
 
 struct Launch {
   int kernel = 0;  // the function `k<kernel>` of the source
   std::vector<KernelArgument> arguments;
+  Sizes moving;                    // the arguments that depend on where the slices of a call start
   std::int64_t tasks = 1;          // blocks on a GPU
   int threads_per_block = 1;       // on a GPU
   std::int64_t work = 0;           // in additions, on a CPU
@@ -56,8 +58,21 @@ struct Transfer {
   BufferId to;
 };
 
+/// Kernels leave a bad index in its check's word of this buffer. 0 is never a bad one.
+struct Faults {
+  enum Action : std::uint8_t { kClear, kReport };
+  Action action;
+  BufferId buffer;
+};
+
+/// What to say of a bad index.
+struct IndexCheck {
+  Origin origin;
+  std::string complaint;
+};
+
 struct Step {
-  std::variant<Launch, LibraryCall, Transfer> action;
+  std::variant<Launch, LibraryCall, Transfer, Faults> action;
   std::vector<BufferId> buffers;  // all that it reads or writes
 };
 
@@ -71,6 +86,7 @@ struct Program {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   std::vector<Result> results;
+  std::vector<IndexCheck> checks;
   int kernel_count = 0;
   std::string source;       // empty if there are no kernels
   std::string explanation;  // if it was asked for
@@ -80,5 +96,7 @@ enum class Explain { no, yes };
 /// A pure function: the same arguments give the same text. Throws the user's shape errors.
 Program generate(const Graph& graph, const Signature& signature, const Target& target,
                  Explain explain = Explain::no);
+/// The fused graph for Graphviz, with a cluster for each group.
+std::string draw_fusion(const Graph& graph, const Signature& signature, const Target& target);
 
 }  // namespace symx

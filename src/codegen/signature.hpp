@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/support.hpp"
 #include "graph/ir/call_shapes.hpp"
 
 namespace symx {
@@ -22,6 +23,10 @@ struct Signature {
   std::vector<Layout> variables;
   /// For each result, the row-major variable whose memory it may take over.
   std::vector<int> overwrites;
+
+  std::vector<Binding> bindings() const {
+    return collect(variables, [](const Layout& layout) { return layout.binding; });
+  }
 };
 
 }  // namespace symx

@@ -78,9 +78,10 @@ Array allocate(DType dtype, const Shape& shape, MemoryPool& pool) {
       std::make_shared<ArrayState>(ArrayState{std::move(view), true, std::move(storage), {}}));
 }
 
-Array restride(const Array& array, const Shape& shape, const Shape& strides) {
+Array restride(const Array& array, const Shape& shape, const Shape& strides, std::int64_t offset) {
   const ArrayState& base = ArrayAccess::state(array);
-  View view{base.view.data, base.view.dtype, base.view.device, shape, strides};
+  View view{base.view.data + offset * size_bytes(base.view.dtype), base.view.dtype, base.view.device, shape,
+            strides};
   // Views of views share the first owner, so that no chain builds up.
   const Array& owner = base.storage.data() != nullptr ? array : base.owner;
   return ArrayAccess::wrap(

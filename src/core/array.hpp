@@ -46,8 +46,8 @@ inline const View& view_of(const Array& array) { return detail::ArrayAccess::sta
 void check_shape(const Shape& shape);
 /// Row-major and uninitialised.
 Array allocate(DType dtype, const Shape& shape, MemoryPool& pool = host_memory());
-/// The same memory under other extents and strides.
-Array restride(const Array& array, const Shape& shape, const Shape& strides);
+/// The same memory under other extents and strides, from the element at this offset.
+Array restride(const Array& array, const Shape& shape, const Shape& strides, std::int64_t offset = 0);
 Array scalar_array(const Scalar& value);
 
 /// Copies between host arrays of one shape that do not overlap, converting the dtype.

@@ -52,6 +52,14 @@ constexpr std::size_t hash_combine(std::size_t seed, std::size_t value) {
   return mixed ^ (mixed >> 29);
 }
 
+/// By squaring. The count is at least 1.
+template <class T>
+T repeated_product(const T& base, std::int64_t count) {
+  if (count == 1) return base;
+  const T root = repeated_product(base, count / 2);
+  return count % 2 == 0 ? root * root : root * root * base;
+}
+
 /// A fixed number of uninitialised items, on the stack if they are few.
 template <class T>
   requires std::is_trivial_v<T>

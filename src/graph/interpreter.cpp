@@ -23,13 +23,14 @@ std::optional<Scalar> first_not_finite(const Array& array) {
 
 }  // namespace
 
-std::vector<Array> interpret(const Graph& graph, Values variables, const Observer& observe) {
-  const CallShapes shapes(graph, collect(variables, binding_of));
+std::vector<Array> interpret(const Graph& graph, Values variables, bool clamps_indices,
+                             const Observer& observe) {
+  CallShapes shapes(graph, collect(variables, binding_of), clamps_indices);
   NodeMap<int> uses_left = count_uses(graph.results);
   NodeMap<Array> values;
   for (std::size_t i = 0; i < variables.size(); ++i) values[&node_of(graph.variables[i])] = variables[i];
   const auto consume = [&](const Var& var) {
-    Array& value = values.at(&node_of(var));
+    Array& value = values[&node_of(var)];
     return --uses_left[&node_of(var)] == 0 ? std::exchange(value, {}) : value;
   };
 
@@ -37,14 +38,8 @@ std::vector<Array> interpret(const Graph& graph, Values variables, const Observe
     const Node& node = node_of(var);
     if (node.is_variable()) continue;
     const std::vector<Array> operands = collect(node.data_operands(), consume);
-    const Shape shape = values_of(shapes.shape(var));
-    const auto evaluate = [&](const auto& primitive) {
-      if constexpr (requires { primitive.evaluate(operands, shape); })
-        return primitive.evaluate(operands, shape);
-      else
-        return scalar_array(*shapes.value(var));
-    };
-    values[&node] = std::visit(evaluate, node.primitive);
+    const std::optional<Array> value = evaluate(node, operands, values_of(shapes.shape(var)), shapes);
+    values[&node] = value ? *value : scalar_array(*shapes.value(var));
     if (observe) observe(var, operands, values[&node]);
   }
   return collect(graph.results, consume);

@@ -11,7 +11,8 @@ namespace symx {
 using Observer = std::function<void(const Var& var, Values operands, const Array& value)>;
 
 /// `variables` are host arrays. The results may be views of them. `observe` sees each node that is computed.
-std::vector<Array> interpret(const Graph& graph, Values variables, const Observer& observe = {});
+std::vector<Array> interpret(const Graph& graph, Values variables, bool clamps_indices,
+                             const Observer& observe = {});
 
 /// An Observer that throws at the first operation to make a NaN or an infinity out of finite operands.
 void guard_against_nan(const Var& var, Values operands, const Array& value);

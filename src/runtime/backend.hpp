@@ -47,6 +47,8 @@ class Backend {
   virtual void copy(std::byte* to, const std::byte* from, std::int64_t bytes) = 0;
   virtual void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) = 0;
   virtual void download(std::byte* to_host, const std::byte* from, std::int64_t bytes) = 0;
+  /// A download of a few words of status, which the counters leave out.
+  virtual void read_status(std::byte* to_host, const std::byte* from, std::int64_t bytes) = 0;
   virtual void clear(std::byte* to, std::int64_t bytes) = 0;
   virtual void wait() = 0;
 };

@@ -86,7 +86,8 @@ class Callable::Call {
 
   /// A result that is already where it belongs is left empty.
   std::vector<Array> execute(const Destinations* destinations) {
-    const std::shared_ptr<const Plan> plan = callable_.planner_.plan_for(site());
+    const std::shared_ptr<const PlacedPlan> placed = callable_.planner_.plan_for(site());
+    const Plan* plan = placed->plan.get();
     std::vector<Array> results(plan->results().size());
     SmallBuffer<std::byte*> addresses(plan->buffer_count());
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -109,14 +110,15 @@ class Callable::Call {
       variables_[i].move_to(device_);
       addresses[i] = variables_[i].data();
     }
-    plan->run(addresses, *settings_);
+    plan->run(addresses, placed->offsets, *settings_);
     return results;
   }
 
   std::vector<Array> interpret_on_host() const {
     const Observer observer = settings_->mode == Mode::nan_guard ? guard_against_nan : Observer();
     return interpret(definition_.graph,
-                     collect(variables_, [](const Bound& value) { return value.on_host(); }), observer);
+                     collect(variables_, [](const Bound& value) { return value.on_host(); }),
+                     settings_->clamp_bounds, observer);
   }
 
   std::vector<Array> interpret_for(const Destinations* destinations) const {
@@ -182,6 +184,10 @@ std::string Callable::explain(Arguments arguments) const {
 }
 std::string Callable::source(Arguments arguments) const {
   return planner_.source(Call(*this, arguments).inspect());
+}
+
+std::string Callable::dot(Arguments arguments) const {
+  return planner_.dot(Call(*this, arguments).inspect());
 }
 
 }  // namespace symx

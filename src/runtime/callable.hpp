@@ -22,6 +22,7 @@ class detail::Callable {
   void call_into(std::span<const Destination> destinations, Arguments arguments) const;
   std::string explain(Arguments arguments) const;
   std::string source(Arguments arguments) const;
+  std::string dot(Arguments arguments) const;
 
  private:
   class Call;

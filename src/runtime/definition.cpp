@@ -5,8 +5,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/support.hpp"
 #include "graph/ops/build.hpp"
-#include "symx/ops/layout.hpp"
+#include "graph/transforms/absorbed.hpp"
 
 namespace symx {
 namespace {
@@ -33,8 +34,7 @@ Var with_extents_of(const Var& replaced, const Var& value) {
     extents[axis] = fixed[axis];
     proven = false;
   }
-  // Only the very same shape can be both broadcast and reshaped to another.
-  return proven ? value : reshape(value, extents_of(broadcast_to(value, extents)));
+  return proven ? value : with_checked_shape(value, extents);
 }
 
 /// All at once: a replacement is not searched for more to replace.
@@ -50,6 +50,7 @@ Vars substitute(const Vars& roots, const std::vector<std::pair<Var, Var>>& given
       reject<ValueError>("givens replace {} twice.", describe(replaced));
     }
   }
+  refuse_absorbed(topological_order(roots), collect(givens, [](const auto& given) { return given.first; }));
   return transform(roots, [&](const Var& old, Vars operands) {
     const auto found = replacements.find(old);
     return found != replacements.end() ? found->second : with_operands(old, std::move(operands));
@@ -130,6 +131,9 @@ Definition define(const Vars& inputs, const Vars& outputs, const Options& option
   const Vars nodes = topological_order(definition.graph.results);
   for (const Var& var : nodes) {
     if (node_of(var).is_variable()) variables.add_used(var);
+  }
+  for (const Var& var : topological_order(definition.graph.results, Edges::data)) {
+    if (node_of(var).is_one_of<CheckIndex>()) definition.graph.checks.push_back(var);
   }
   for (const auto& [variable, value] : options.updates)
     definition.updated.push_back(variables.position_of(variable));

@@ -17,6 +17,8 @@ Device device_of(const Settings& settings) {
 
 Target target_of(Device device, const Settings& settings) {
   Target target = device.is_gpu() ? cuda::target(device.ordinal()) : cpu::target(settings.cpu_level);
+  target.clamps_indices = settings.clamp_bounds;
+  target.deterministic = settings.deterministic;
   target.max_fusions = settings.max_fusions;
   return target;
 }

@@ -47,6 +47,10 @@ std::string Function::source_for(std::span<const detail::Passed> arguments) cons
   return callable().source(arguments);
 }
 
+std::string Function::dot_for(std::span<const detail::Passed> arguments) const {
+  return callable().dot(arguments);
+}
+
 std::vector<Shared> Function::shared_variables() const {
   const Definition& definition = callable().definition();
   return collect(std::span(definition.graph.variables).subspan(definition.input_count),

@@ -26,13 +26,23 @@ class Plan {
   }
 
   /// `addresses` has an entry for each buffer, of which the caller sets the variables' and the results'.
-  /// Whatever can fail, short of the device itself, does so before the first write.
-  void run(std::span<std::byte*> addresses, const Settings& settings) const;
+  /// `offsets` says where each moving slice starts. Whatever can fail, short of the device itself, does so
+  /// before the first write to a variable.
+  void run(std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,
+           const Settings& settings) const;
 
  private:
-  void launch(const Launch& launch, std::span<std::byte*> addresses, std::byte* scratch,
-              const Settings& settings) const;
-  void multiply(const LibraryCall& call, std::span<std::byte*> addresses, const Settings& settings) const;
+  /// What differs from call to call.
+  struct Frame {
+    std::span<std::byte*> addresses;
+    std::span<const std::int64_t> offsets;
+    std::byte* scratch;
+    const Settings& settings;
+  };
+  void perform(const Launch& launch, const Frame& frame) const;
+  void perform(const LibraryCall& call, const Frame& frame) const;
+  void perform(const Transfer& copy, const Frame& frame) const;
+  void perform(const Faults& faults, const Frame& frame) const;
 
   Program program_;
   Backend& backend_;

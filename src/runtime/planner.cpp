@@ -10,6 +10,7 @@ namespace symx {
 namespace {
 
 constexpr std::size_t kMostPlans = 256;
+constexpr std::size_t kMostPlacedPlans = 4096;  // enough for an epoch of minibatches, which share one plan
 
 bool contains_product(const Graph& graph) {
   const Vars nodes = topological_order(graph.results);
@@ -35,7 +36,10 @@ std::string explain_memory(const Program& program) {
 }  // namespace
 
 Planner::Planner(const Graph& graph)
-    : graph_(graph), sizing_(find_sizing_inputs(graph)), has_products_(contains_product(graph)) {}
+    : graph_(graph),
+      needs_(find_needs(graph)),
+      has_moving_slices_(contains(needs_, Need::slices)),
+      has_products_(contains_product(graph)) {}
 
 std::size_t Planner::KeyHash::operator()(const Key& key) const {
   std::size_t hash = 0;
@@ -43,13 +47,14 @@ std::size_t Planner::KeyHash::operator()(const Key& key) const {
   return hash;
 }
 
-Planner::Key Planner::key_of(const CallSite& call) const {
+Planner::Key Planner::key_of(const CallSite& call, Need least) const {
   const Settings& settings = call.settings;
   Key key;
   key.reserve(8 + call.overwrites.size() + 6 * call.variables.size());
   key = {call.device.ordinal(),
          static_cast<int>(settings.mode) | static_cast<int>(settings.math) << 8 |
-             static_cast<int>(settings.cpu_level) << 16,
+             static_cast<int>(settings.cpu_level) << 16 | settings.clamp_bounds << 24 |
+             settings.deterministic << 25,
          settings.max_rewrites, settings.max_fusions,
          settings.cxx.empty() ? 0 : static_cast<std::int64_t>(std::hash<std::string>()(settings.cxx))};
   for (const int variable : call.overwrites) key.push_back(variable);
@@ -60,19 +65,20 @@ Planner::Key Planner::key_of(const CallSite& call) const {
                   (has_products_ && value.can_scale()) << 3);
     for (const std::int64_t extent : value.shape()) key.push_back(extent);
     for (const std::int64_t stride : value.strides_in_place()) key.push_back(copied ? 0 : stride);
-    if (!sizing_[i]) continue;
+    if (needs_[i] < least) continue;
     const Scalar scalar = value.scalar();
     key.insert(key.end(), scalar.bits().begin(), scalar.bits().end());
   }
   return key;
 }
 
-Signature Planner::signature_of(const CallSite& call) const {
+Signature Planner::checked_signature(const CallSite& call) const {
   Signature signature{.overwrites = {call.overwrites.begin(), call.overwrites.end()}};
   for (std::size_t i = 0; i < call.variables.size(); ++i) {
     const Bound& value = call.variables[i];
     signature.variables.push_back({
-        .binding = {value.shape(), sizing_[i] ? std::optional(value.scalar()) : std::nullopt},
+        .binding = {value.shape(), needs_[i] != Need::nothing ? std::optional(value.scalar()) : std::nullopt,
+                    needs_[i] == Need::slices},
         .strides =
             value.must_be_copied(call.device) ? row_major_strides(value.shape()) : value.strides_in_place(),
         .aligned = value.is_aligned(call.device),
@@ -80,6 +86,9 @@ Signature Planner::signature_of(const CallSite& call) const {
         .can_scale = has_products_ && value.can_scale(),
     });
   }
+  // Shapes are checked on the graph as the user wrote it, so no check leaves with a node that is optimised
+  // away.
+  const CallShapes checked(graph_, signature.bindings(), call.settings.clamp_bounds);
   return signature;
 }
 
@@ -97,17 +106,40 @@ Array Planner::place_constant(const Array& constant, Device device) {
   return found != placed_constants_.end() ? found->second : placed_constants_[key] = constant.to(device);
 }
 
-Program Planner::generate_for(const CallSite& call, Explain explain) {
-  const Signature signature = signature_of(call);
-  // Shapes are checked on the graph as the user wrote it, so no check leaves with a node that is optimised
-  // away.
-  const CallShapes checked(graph_,
-                           collect(signature.variables, [](const Layout& layout) { return layout.binding; }));
+Program Planner::generate_for(const CallSite& call, const Signature& signature, Explain explain) {
   return generate(optimized(call.settings).graph, signature, target_of(call.device, call.settings), explain);
 }
 
-std::shared_ptr<const Plan> Planner::plan_for(const CallSite& call) {
-  Key key = key_of(call);
+std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Signature& signature) {
+  Backend& backend = backend_of(call.device);
+  auto plan = std::make_shared<const Plan>(
+      generate_for(call, signature, Explain::no), backend, call.settings,
+      [&](const Array& constant) { return place_constant(constant, call.device); });
+  if (cuda::DryRun::is_on() && !call.device.is_gpu())
+    cuda::DryRun::check(optimized(call.settings).graph, signature, call.settings);
+  return plan;
+}
+
+PlacedPlan Planner::place_plan(const CallSite& call) {
+  const Signature signature = checked_signature(call);
+  if (!has_moving_slices_) return {make_plan(call, signature)};
+  const CallShapes shapes(optimized(call.settings).graph, signature.bindings(), call.settings.clamp_bounds);
+  Key key = key_of(call, Need::extents);
+  key.insert(key.end(), shapes.moving_counts().begin(), shapes.moving_counts().end());
+  std::unique_lock lock(plans_mutex_);
+  std::shared_ptr<const Plan> plan = by_slice_counts_[key].lock();
+  if (!plan) {
+    std::erase_if(by_slice_counts_, [](const auto& entry) { return entry.second.expired(); });
+    lock.unlock();
+    plan = make_plan(call, signature);
+    lock.lock();
+    by_slice_counts_[key] = plan;
+  }
+  return {std::move(plan), shapes.offsets()};
+}
+
+std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
+  Key key = key_of(call, Need::slices);
   {
     const std::lock_guard lock(plans_mutex_);
     if (const auto found = plans_.find(key); found != plans_.end()) {
@@ -116,18 +148,12 @@ std::shared_ptr<const Plan> Planner::plan_for(const CallSite& call) {
     }
   }
   // Unlocked, so that calls with other shapes go on while this one compiles.
-  Backend& backend = backend_of(call.device);
-  auto plan = std::make_shared<const Plan>(
-      generate_for(call, Explain::no), backend, call.settings,
-      [&](const Array& constant) { return place_constant(constant, call.device); });
-  if (cuda::DryRun::is_on() && !call.device.is_gpu()) {
-    cuda::DryRun::check(optimized(call.settings).graph, signature_of(call), call.settings);
-  }
+  auto plan = std::make_shared<const PlacedPlan>(place_plan(call));
 
   const std::lock_guard lock(plans_mutex_);
   const auto [entry, is_new] = plans_.try_emplace(std::move(key), Entry{plan, {}});
   if (is_new) entry->second.age = by_age_.insert(by_age_.begin(), &entry->first);
-  if (plans_.size() > kMostPlans) {
+  if (plans_.size() > (has_moving_slices_ ? kMostPlacedPlans : kMostPlans)) {
     plans_.erase(plans_.find(*by_age_.back()));
     by_age_.pop_back();
   }
@@ -135,7 +161,7 @@ std::shared_ptr<const Plan> Planner::plan_for(const CallSite& call) {
 }
 
 std::string Planner::explain(const CallSite& call) {
-  const Program program = generate_for(call, Explain::yes);
+  const Program program = generate_for(call, checked_signature(call), Explain::yes);
   const Optimized& result = optimized(call.settings);
   const auto rules =
       collect(result.fired, [](const auto& rule) { return fmt::format("{} x{}", rule.first, rule.second); });
@@ -144,6 +170,13 @@ std::string Planner::explain(const CallSite& call) {
                      explain_memory(program));
 }
 
-std::string Planner::source(const CallSite& call) { return generate_for(call, Explain::no).source; }
+std::string Planner::source(const CallSite& call) {
+  return generate_for(call, checked_signature(call), Explain::no).source;
+}
+
+std::string Planner::dot(const CallSite& call) {
+  const Signature signature = checked_signature(call);
+  return draw_fusion(optimized(call.settings).graph, signature, target_of(call.device, call.settings));
+}
 
 }  // namespace symx

@@ -25,17 +25,24 @@ struct CallSite {
   const Settings& settings;
 };
 
+/// A plan, and where its moving slices start at one call.
+struct PlacedPlan {
+  std::shared_ptr<const Plan> plan;
+  std::vector<std::int64_t> offsets;
+};
+
 /// Safe to use from many threads.
 class Planner {
  public:
   /// The graph must outlive it.
   explicit Planner(const Graph& graph);
 
-  /// Throws the user's shape errors.
-  std::shared_ptr<const Plan> plan_for(const CallSite& call);
+  /// Throws the user's shape and index errors.
+  std::shared_ptr<const PlacedPlan> plan_for(const CallSite& call);
   // These need no device and no compiler.
   std::string explain(const CallSite& call);
   std::string source(const CallSite& call);
+  std::string dot(const CallSite& call);
 
  private:
   using Key = std::vector<std::int64_t>;
@@ -43,24 +50,31 @@ class Planner {
     std::size_t operator()(const Key& key) const;
   };
   struct Entry {
-    std::shared_ptr<const Plan> plan;
+    std::shared_ptr<const PlacedPlan> plan;
     std::list<const Key*>::iterator age;
   };
 
   /// Everything in `signature_of`, and the settings that count, as cheaply as a warm call needs.
-  Key key_of(const CallSite& call) const;
-  Signature signature_of(const CallSite& call) const;
+  /// Of the variables' values it has those that are needed for `least` or more.
+  Key key_of(const CallSite& call, Need least) const;
+  /// Throws the user's errors.
+  Signature checked_signature(const CallSite& call) const;
+  PlacedPlan place_plan(const CallSite& call);
+  std::shared_ptr<const Plan> make_plan(const CallSite& call, const Signature& signature);
   const Optimized& optimized(const Settings& settings);
-  Program generate_for(const CallSite& call, Explain explain);
+  Program generate_for(const CallSite& call, const Signature& signature, Explain explain);
   Array place_constant(const Array& constant, Device device);
 
   const Graph& graph_;
-  std::vector<bool> sizing_;  // for each variable
+  std::vector<Need> needs_;  // for each variable
+  bool has_moving_slices_;
   bool has_products_;
 
   std::mutex plans_mutex_;
   std::unordered_map<Key, Entry, KeyHash> plans_;
   std::list<const Key*> by_age_;  // the last used first
+  std::map<Key, std::weak_ptr<const Plan>>
+      by_slice_counts_;  // for calls that differ only in where slices start
 
   // These only grow, so references into them stay valid.
   std::mutex preparing_mutex_;

@@ -63,9 +63,9 @@ TEST(Verifier, RejectsAPassThatChangesATypeOrAddsAVariable) {
 TEST(Verifier, RejectsAStoreThatRaces) {
   Kernel kernel{.domain = {{4, 5}}};
   KernelBuilder builder(kernel);
-  builder.store(0, Index::axis(0, 4) * 5 + Index::axis(1, 5), builder.literal(Scalar(1.0)));
+  builder.store(0, IndexExpr::axis(0, 4) * 5 + IndexExpr::axis(1, 5), builder.literal(Scalar(1.0)));
   EXPECT_NO_THROW(verify(kernel));
-  builder.store(1, Index::axis(0, 4), builder.literal(Scalar(1.0)));
+  builder.store(1, IndexExpr::axis(0, 4), builder.literal(Scalar(1.0)));
   EXPECT_THROW(verify(kernel), Error);
 }
 

@@ -11,12 +11,14 @@
 namespace symx {
 namespace {
 
-std::int64_t evaluate(const Index& index, const std::vector<std::int64_t>& point) {
+std::int64_t evaluate(const IndexExpr& index, const std::vector<std::int64_t>& point) {
   std::int64_t total = index.offset().value();
   for (const auto& [atom, coefficient] : index.terms()) {
     std::int64_t value = atom.dividend ? evaluate(*atom.dividend, point) : point[atom.axis];
-    if (atom.kind == Index::Atom::kQuotient) value /= atom.size.value();
-    if (atom.kind == Index::Atom::kRemainder) value %= atom.size.value();
+    if (atom.kind == IndexExpr::Atom::kQuotient) value /= atom.size.value();
+    if (atom.kind == IndexExpr::Atom::kRemainder) value %= atom.size.value();
+    if (atom.kind == IndexExpr::Atom::kClamp)
+      value = std::clamp<std::int64_t>(value, 0, atom.size.value() - 1);
     total += value * coefficient.value();
   }
   return total;
@@ -62,8 +64,34 @@ TEST(IndexArithmetic, ReshapesBetweenTransposesFindTheSameElement) {
       for (std::size_t axis = second.size(); axis-- > 0;)
         transposed = transposed * second[axis].value() + middle[axis];
       const auto got =
-          collect(indices, [&](const Index& index) { return evaluate(index, unravel(position, first)); });
+          collect(indices, [&](const IndexExpr& index) { return evaluate(index, unravel(position, first)); });
       ASSERT_EQ(got, unravel(transposed, third)) << "trial " << trial << ", position " << position;
+    }
+  }
+}
+
+TEST(IndexArithmetic, ClampsAndDivisionsOfFallingIndicesKeepTheirValues) {
+  std::mt19937 random(4);
+  const Sizes sizes{1, 2, 3, kN, kM, kN * kM, kM - 1};
+  const auto any = [&] { return sizes[random() % sizes.size()]; };
+  const auto signed_any = [&] { return any() * (static_cast<std::int64_t>(random() % 3) - 1); };
+  for (int trial = 0; trial < 2000; ++trial) {
+    const IndexExpr index = address_of(identity_indices({kN, kM}), {signed_any(), signed_any()}) +
+                            signed_any() * 3 + signed_any();
+    const Size size = any();
+    std::vector<std::int64_t> values;
+    for (std::int64_t position = 0; position < 15; ++position)
+      values.push_back(evaluate(index, unravel(position, {kN, kM})));
+    for (std::int64_t position = 0; position < 15; ++position) {
+      const std::vector<std::int64_t> point = unravel(position, {kN, kM});
+      const std::int64_t value = values[position];
+      const bool within = value >= 0 && value < size.value();
+      ASSERT_EQ(evaluate(index.clamped(size), point), std::clamp<std::int64_t>(value, 0, size.value() - 1))
+          << to_string(index);
+      ASSERT_EQ(index.is_within(size).value_or(within), within) << to_string(index);
+      if (*std::min_element(values.begin(), values.end()) < 0) continue;
+      ASSERT_EQ(evaluate(index / size, point), value / size.value()) << to_string(index);
+      ASSERT_EQ(evaluate(index % size, point), value % size.value()) << to_string(index);
     }
   }
 }
@@ -78,12 +106,12 @@ TEST(IndexArithmetic, AReshapeOfContiguousMemoryNeedsNoDivision) {
 
 TEST(IndexArithmetic, EqualValuesDoNotMakeEqualSizes) {
   const Size also_three(Size::Symbol{2, 3});
-  const Index i = Index::axis(0, kN);
+  const IndexExpr i = IndexExpr::axis(0, kN);
   EXPECT_EQ(i % kN, i);
   EXPECT_NE(i % also_three, i);
   EXPECT_NE(i % 3, i);
-  EXPECT_FALSE((Index::axis(1, kM) * also_three + i).joins(1, 0, kN));
-  EXPECT_TRUE((Index::axis(1, kM) * kN + i).joins(1, 0, kN));
+  EXPECT_FALSE((IndexExpr::axis(1, kM) * also_three + i).joins(1, 0, kN));
+  EXPECT_TRUE((IndexExpr::axis(1, kM) * kN + i).joins(1, 0, kN));
 }
 
 }  // namespace

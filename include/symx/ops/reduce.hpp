@@ -1,4 +1,4 @@
-// Reductions.
+// Reductions, running totals and differences.
 #pragma once
 
 #include <initializer_list>
@@ -50,5 +50,14 @@ Var min(In, N) = delete;
 
 SYMX_API Var softmax(In x, int axis = -1);
 SYMX_API Var log_softmax(In x, int axis = -1);
+
+SYMX_API Var cumsum(In x, int axis = -1);
+SYMX_API Var cumprod(In x, int axis = -1);
+SYMX_API Var diff(In x, int n = 1, int axis = -1);
+/// The trapezoid rule. The spacing is a scalar step, or the sample points: a vector, or an array of y's rank.
+SYMX_API Var trapz(In y, In spacing = 1.0, int axis = -1);
+/// Row k of the result, which has `count` rows, sums the rows of `values` whose entry in the vector
+/// `segments` is k. The entries are indices, and may come in any order.
+SYMX_API Var segment_sum(In values, In segments, In count);
 
 }  // namespace symx

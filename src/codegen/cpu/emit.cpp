@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "codegen/cpu/printer.hpp"
 #include "codegen/kernel/analysis.hpp"
 #include "core/support.hpp"
 
@@ -17,21 +18,19 @@ constexpr std::int64_t kStepsInBlock = 32;  // additions into one accumulator be
 constexpr std::int64_t kLongestKeptRow = 1 << 17;
 constexpr int kKeepFromCost = 8;
 
-int lane_count(const Kernel& kernel, const Target& target) {
-  int widest = 1;
-  for (const Expr& expr : kernel.exprs) widest = std::max(widest, size_bytes(expr.dtype));
-  return target.vector_bytes / widest;
+AxisOrder loop_order(const Kernel& kernel) {
+  AxisOrder order = order_axes(kernel, kShortestLaneAxis);
+  order.inner_runs_along_memory &= kernel.running == Kernel::kNo;
+  return order;
 }
 
-class Emitter final : public Printer {
+class Emitter final : public VectorPrinter {
  public:
   Emitter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target)
-      : Printer(kernel, buffers),
+      : VectorPrinter(kernel, buffers, target),
         domain_(kernel.domain),
-        order_(order_axes(kernel, kShortestLaneAxis)),
-        along_rows_(order_.inner_runs_along_memory),
-        lanes_(lane_count(kernel, target)),
-        mask_bits_(8 * target.vector_bytes / lanes_) {
+        order_(loop_order(kernel)),
+        along_rows_(order_.inner_runs_along_memory) {
     if (along_rows_ || !order_.outer.empty()) lane_axis_ = (along_rows_ ? order_.inner : order_.outer).back();
     const bool keeps =
         along_rows_ && order_.inner.size() == 1 && domain_.count(domain_.inner) <= kLongestKeptRow;
@@ -48,96 +47,16 @@ class Emitter final : public Printer {
           [&] { along_rows_ || !lane_axis_ ? row_task() : strip_task(); });
     launch_.work = domain_.count(domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0)) /
                    lanes_ * cost_of(kernel_);
-    launch_.arguments = collect(parameters_, [](const Parameter& p) { return p.argument; });
-    const char* name = passes_.empty() ? "map" : passes_.size() > 1 ? "row" : "reduce";
+    // One thread keeps the updates of an element apart, and in order.
+    if (kernel_.scatter && kernel_.scatter->repeats != Repeats::never) launch_.work = 0;
     return {"extern \"C\" void ",
             "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + "}\n",
-            fmt::format("{}, {} lanes{}, {} tasks", name, lanes_,
+            fmt::format("{}, {} lanes{}, {} tasks", schedule_name(kernel_), lanes_,
                         lane_axis_ ? fmt::format(" along j{}", *lane_axis_) : "", launch_.tasks),
-            launch_};
+            with_arguments(launch_)};
   }
 
  private:
-  // ---- Expressions ----
-
-  std::string value_type(DType dtype) const override {
-    const std::string element =
-        dtype == DType::boolean ? fmt::format("i{}", mask_bits_) : element_type(dtype);
-    std::string name = element_type(dtype) + "v";
-    vector_types_[name] = element;
-    return name;
-  }
-
-  std::string uniform(const std::string& element, DType dtype) const override {
-    return fmt::format("splat<{}>({}{})", value_type(dtype), dtype == DType::boolean ? "-" : "", element);
-  }
-
-  std::optional<Size> lane_stride(const Index& address) const {
-    return lane_axis_ ? address.stride(*lane_axis_) : 0;
-  }
-
-  std::string access(const Expr& expr) override {
-    const std::string position = index(expr.index);
-    const std::string type = value_type(expr.dtype);
-    const std::string element =
-        expr.kind == Expr::kLoad ? fmt::format("{}[{}]", buffer(expr.source), position) : position;
-    const std::optional<Size> stride = lane_stride(expr.index);
-    if (!stride)
-      return fmt::format("tabulate<{0}>(j{1}, n, [&](idx j{1}) {{ return {2}; }})", type, *lane_axis_,
-                         element);
-    if (*stride == 0) return uniform(element, expr.dtype);
-    if (expr.kind == Expr::kIndex) return fmt::format("ramp<{}>({}, {})", type, position, size(*stride));
-    if (*stride == 1) return fmt::format("load<{}>(&{}, n)", type, element);
-    return fmt::format("load_strided<{}>(&{}, {}, n)", type, element, size(*stride));
-  }
-
-  void define_operation(const std::string& name, const Expr& expr, DType /*operand_dtype*/,
-                        Texts operands) override {
-    if (info(expr.op).per_lane) {
-      for (std::string& operand : operands) operand += "[lane]";
-      out_.line("{} {};", value_type(expr.dtype), name);
-      out_.line("for (int lane = 0; lane < {}; ++lane) {}[lane] = {};", lanes_, name,
-                code(expr, operands, ""));
-      return;
-    }
-    // A comparison's mask is as wide as its operands, and a kernel's masks all have one width.
-    const std::string text = code(expr, operands, value_type(expr.dtype));
-    const bool compares = info(expr.op).typing == Typing::boolean;
-    define(name, expr.dtype, compares ? fmt::format("convert<{}>({})", value_type(expr.dtype), text) : text);
-  }
-
-  std::string quotient(const std::string& dividend, const Size& divisor) override {
-    return fmt::format("quotient({}, {})", dividend, size(divisor));
-  }
-
-  std::string declarations() const {
-    Writer lines;
-    for (const auto& [name, element] : vector_types_)
-      lines.line("using {} = Vector<{}, {}>;", name, element, lanes_);
-    for (std::size_t i = 0; i < parameters_.size(); ++i) {
-      const Parameter& p = parameters_[i];
-      const std::string plain = p.type.substr(0, p.type.find(" __restrict"));
-      lines.line("{} const {} = argument<{}>(args[{}]);", p.type, p.name, plain, i);
-    }
-    return lines.text();
-  }
-
-  void store_all(const std::vector<Store>& stores) {
-    const Texts stored = values(values_of(stores));
-    for (std::size_t i = 0; i < stores.size(); ++i) {
-      const std::string name = buffer(stores[i].buffer);
-      const std::string element = fmt::format("{}[{}]", name, index(stores[i].address));
-      const Size stride = *lane_stride(stores[i].address);
-      if (stride == 0) {
-        out_.line("{} = {}[0];", element, stored[i]);
-      } else if (stride == 1) {
-        out_.line("store(&{}, {}, n);", element, stored[i]);
-      } else {
-        out_.line("store_strided(&{}, {}, {}, n);", element, size(stride), stored[i]);
-      }
-    }
-  }
-
   // ---- Loops ----
 
   /// Defines the leading axes, and the range [from, to) of the last, for one piece of `length` along it.
@@ -175,7 +94,20 @@ class Emitter final : public Printer {
     row();
   }
 
+  /// The lanes hold separate rows, and each takes its elements one at a time.
+  void running_row() {
+    hoist(all_roots_, domain_.inner, 0);
+    declare_state('t', 0, std::nullopt);
+    const int axis = order_.inner[0];
+    block(fmt::format("for (idx j{0} = 0; j{0} < {1}; ++j{0})", axis, size(domain_.extents[axis])), [&] {
+      accumulate(kernel_.reductions[0], state_names('t', 0), values(kernel_.reductions[0].inputs));
+      bind_reduced(0, state_names('t', 0));
+      store_all(kernel_.stores);
+    });
+  }
+
   void row() {
+    if (kernel_.running != Kernel::kNo) return running_row();
     for (int number = 0; number < std::ssize(passes_); ++number) {
       hoist(all_roots_, domain_.inner, number);
       pass(passes_[number]);
@@ -239,14 +171,16 @@ class Emitter final : public Printer {
   /// A row's first pass waits for memory and so does its last, while one between them has all in cache.
   void prefetch_for_other_passes() {
     for (const Expr& expr : kernel_.exprs) {
-      if (expr.kind != Expr::kLoad || order_.outer.empty() || lane_stride(expr.index) != 1) continue;
+      if (expr.kind != Expr::kLoad || !expr.operands.empty() || order_.outer.empty() ||
+          lane_stride(expr.index) != 1)
+        continue;
       if (const std::optional<Size> next_row = expr.index.stride(order_.outer.back());
           next_row && next_row != 0)
-        out_.line("__builtin_prefetch(&{}[{}], 0, 2);", buffer(expr.source), index(expr.index + *next_row));
+        out_.line("__builtin_prefetch(&{}, 0, 2);", element(expr.source, expr.index + *next_row));
     }
     for (const Store& store : passes_.back().stores) {
       if (lane_stride(store.address) == 1)
-        out_.line("__builtin_prefetch(&{}[{}], 1, 2);", buffer(store.buffer), index(store.address));
+        out_.line("__builtin_prefetch(&{}, 1, 2);", element(store.buffer, store.address));
     }
   }
 
@@ -318,13 +252,9 @@ class Emitter final : public Printer {
   const Domain& domain_;
   AxisOrder order_;
   bool along_rows_;
-  int lanes_;
-  int mask_bits_;
-  std::optional<int> lane_axis_;
   std::vector<Pass> passes_;
   Exprs all_roots_;
   Launch launch_;
-  mutable std::map<std::string, std::string> vector_types_;  // those used, with their elements
 };
 
 }  // namespace
@@ -334,11 +264,15 @@ bool lanes_run_along_rows(const Kernel& kernel) {
 }
 
 std::int64_t choose_chunks(const Kernel& kernel, const Target& /*target*/) {
+  if (kernel.running != Kernel::kNo) return 1;
   const std::int64_t rows = kernel.domain.count(kernel.domain.outer());
   const std::int64_t length = kernel.domain.count(kernel.domain.inner);
-  // Down columns, a chunk is few enough lines to stay in cache while the strips pass over it.
-  if (!lanes_run_along_rows(kernel))
-    return length <= 1024 ? 1 : ceil_div(length, std::max<std::int64_t>(256, 16384 / rows));
+  // Down columns, a chunk is few enough lines to stay in cache while the strips pass over it. The
+  // partial results are bounded, since the domain may dwarf every array.
+  if (!lanes_run_along_rows(kernel)) {
+    const std::int64_t most = std::max<std::int64_t>(1, (1 << 18) / rows);
+    return length <= 1024 ? 1 : std::min(most, ceil_div(length, std::max<std::int64_t>(256, 16384 / rows)));
+  }
   // Along rows, chunks give the threads tasks, and keep each float64 total short.
   return length <= (rows < 64 ? 1 << 15 : 1 << 20) ? 1 : ceil_div(length, 1 << 14);
 }

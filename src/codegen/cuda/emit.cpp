@@ -1,92 +1,31 @@
-// The GPU's schedules. A map is one tile for each block. A row is swept by a team of threads, once for each
-// pass, and the team then combines its partial results in a fixed order.
+// The GPU's map and row schedules. A map is one tile for each block. A row is swept by a team of threads,
+// once for each pass, and the team then combines its partial results in a fixed order.
 #include "codegen/cuda/emit.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <set>
 
-#include "codegen/cuda/geometry.hpp"
+#include "codegen/cuda/printer.hpp"
 #include "core/support.hpp"
 
 namespace symx::cuda {
 namespace {
 
-class Emitter final : public Printer {
+class Emitter final : public ThreadPrinter {
  public:
   Emitter(const Kernel& kernel, std::span<const Buffer> buffers)
-      : Printer(kernel, buffers),
-        domain_(kernel.domain),
+      : ThreadPrinter(kernel, buffers),
         geometry_(choose_geometry(kernel, buffers)),
-        passes_(plan_passes(kernel, geometry_.resident ? std::optional(0) : std::nullopt)),
-        narrow_(fits_32_bits()) {}
+        passes_(plan_passes(kernel, geometry_.resident ? std::optional(0) : std::nullopt)) {}
 
   EmittedKernel emit() {
-    Launch launch{.threads_per_block = geometry_.block()};
-    launch.tasks = domain_.inner == 0 ? map() : rows();
-    launch.arguments = collect(parameters_, [](const Parameter& p) { return p.argument; });
-    const char* index_type = narrow_ ? "i32" : "i64";
-    const Texts declarations = collect(parameters_, [&](const Parameter& p) {
-      return (p.type == "idx" ? index_type : p.type) + " " + p.name;
-    });
-    const char* name = passes_.empty() ? "map" : passes_.size() > 1 ? "row" : "reduce";
-    return {fmt::format("extern \"C\" __global__ void __launch_bounds__({}) ", geometry_.block()),
-            fmt::format("({}) {{\n  using idx = {};\n{}}}\n", join(declarations), index_type, out_.text()),
-            fmt::format("{}, {} blocks of {} threads, each with {} by {} elements{}", name, launch.tasks,
-                        geometry_.block(), geometry_.packs, geometry_.width,
-                        geometry_.resident ? " kept in registers" : ""),
-            launch};
+    const std::int64_t blocks = domain_.inner == 0 ? map() : rows();
+    return finish(blocks, geometry_.block(),
+                  fmt::format(", each with {} by {} elements{}", geometry_.packs, geometry_.width,
+                              geometry_.resident ? " kept in registers" : ""));
   }
 
  private:
-  /// With room to spare for a last tile that overhangs.
-  bool fits_32_bits() const {
-    const AxisSet axes = domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0);
-    auto largest = static_cast<double>(domain_.count(axes));
-    for (const Expr& expr : kernel_.exprs) largest = std::max(largest, expr.index.largest_part());
-    for (const Store& store : kernel_.stores) largest = std::max(largest, store.address.largest_part());
-    return largest < (1 << 30);
-  }
-
-  // ---- Expressions ----
-
-  std::string value_type(DType dtype) const override { return element_type(dtype); }
-  std::string uniform(const std::string& element, DType /*dtype*/) const override { return element; }
-
-  std::string element(BufferId id, const Index& address) {
-    const std::string name = buffer(id);
-    return fmt::format("{}[{}]", name, index(address));
-  }
-
-  std::string access(const Expr& expr) override {
-    if (expr.kind == Expr::kIndex) return index(expr.index);
-    if (!buffers_[expr.source].by_value) return element(expr.source, expr.index);
-    const auto offset = static_cast<std::uint64_t>(expr.index.offset().value() * size_bytes(expr.dtype));
-    return parameter(element_type(expr.dtype), fmt::format("x{}", parameters_.size()),
-                     {KernelArgument::kContents, static_cast<std::uint64_t>(expr.source) | offset << 32});
-  }
-
-  void define_operation(const std::string& name, const Expr& expr, DType operand_dtype,
-                        Texts operands) override {
-    if (is_integer(operand_dtype) &&
-        contains(std::array{Op::add, Op::subtract, Op::multiply, Op::negate}, expr.op)) {
-      for (std::string& operand : operands) operand = fmt::format("wrapping({})", operand);
-    }
-    define(name, expr.dtype, code(expr, operands, value_type(expr.dtype)));
-  }
-
-  /// A 32-bit division by a symbol multiplies by a reciprocal that the planner works out.
-  std::string quotient(const std::string& dividend, const Size& divisor) override {
-    if (divisor.is_constant() || !narrow_)
-      return fmt::format("quotient<idx>({}, {})", dividend, size(divisor));
-    const auto value = static_cast<std::uint64_t>(divisor.value());
-    const auto shift = static_cast<std::uint64_t>(std::bit_width(value - 1));
-    const std::uint64_t multiplier = (((std::uint64_t{1} << shift) - value) << 32) / value + 1;
-    const KernelArgument reciprocal{KernelArgument::kNumber, multiplier | shift << 32};
-    return fmt::format("quotient({}, {})", dividend,
-                       parameter("Reciprocal", "over_" + size(divisor), reciprocal));
-  }
-
   // ---- Kernels ----
 
   /// Returns the number of blocks, as does `rows`.
@@ -121,7 +60,7 @@ class Emitter final : public Printer {
   }
 
   std::int64_t rows() {
-    find_row();
+    find_row(geometry_);
     Exprs roots = values_of(kernel_.stores);
     for (const Pass& pass : passes_) {
       roots.insert(roots.end(), pass.roots.begin(), pass.roots.end());
@@ -139,25 +78,6 @@ class Emitter final : public Printer {
       block("if (live && member == 0)", [&] { store_all(stores); });
     }
     return ceil_div(domain_.count(domain_.outer()), geometry_.rows_in_block);
-  }
-
-  /// Threads past the last row stay for the barriers, with nothing to sweep.
-  void find_row() {
-    const int divisor = geometry_.team_is_adjacent ? geometry_.team : geometry_.rows_in_block;
-    const std::string low = fmt::format("threadIdx.x % {}", divisor);
-    const std::string high = fmt::format("threadIdx.x / {}", divisor);
-    out_.line("const int member = {}, row_in_block = {};", geometry_.team_is_adjacent ? low : high,
-              geometry_.team_is_adjacent ? high : low);
-    out_.line("const idx wanted = idx(blockIdx.x) * {} + row_in_block;", geometry_.rows_in_block);
-    out_.line("const bool live = wanted < {};", size(product(domain_.extents_of(domain_.outer()))));
-    out_.line("const idx row = live ? wanted : 0;");
-    decode(geometry_.order.outer, "row");
-    const Size length = product(domain_.extents_of(domain_.inner));
-    if (!kernel_.chunk_axis) return out_.line("const idx begin = 0, end = live ? {} : 0;", size(length));
-    const std::int64_t chunks = domain_.extents[*kernel_.chunk_axis].value();
-    const std::string chunk = number("chunk", round_up(ceil_div(length.value(), chunks), geometry_.tile()));
-    out_.line("const idx begin = j{0} * {1}, end = live ? least<idx>(begin + {1}, {2}) : 0;",
-              *kernel_.chunk_axis, chunk, size(length));
   }
 
   /// Each tile is reduced on its own, then added to the totals.
@@ -183,7 +103,7 @@ class Emitter final : public Printer {
 
   // ---- Tiles ----
 
-  bool is_packed(BufferId id, const Index& address) const {
+  bool is_packed(BufferId id, const IndexExpr& address) const {
     const int axis = geometry_.swept.back();
     if (geometry_.width > 1) return is_packable(address, buffers_[id], axis, geometry_.width);
     return (address.axes() & (domain_.inner != 0 ? domain_.inner : domain_.all())) != 0;
@@ -212,8 +132,8 @@ class Emitter final : public Printer {
   void tile(const Pass& pass, bool guarded) {
     Exprs loads = needed_by(kernel_, pass.roots, pass.restored);
     std::erase_if(loads, [&](ExprId id) {
-      return kernel_[id].kind != Expr::kLoad || contains(pass.restored, id) ||
-             !is_packed(kernel_[id].source, kernel_[id].index);
+      return kernel_[id].kind != Expr::kLoad || !kernel_[id].operands.empty() ||
+             contains(pass.restored, id) || !is_packed(kernel_[id].source, kernel_[id].index);
     });
     for (const ExprId id : loads)
       out_.line("{} in{}[{}];", pack_type(kernel_[id].dtype), id, geometry_.packs);
@@ -258,22 +178,7 @@ class Emitter final : public Printer {
     }
   }
 
-  void store_all(const std::vector<Store>& stores) {
-    const Texts stored = values(values_of(stores));
-    for (std::size_t i = 0; i < stores.size(); ++i)
-      out_.line("{} = {};", element(stores[i].buffer, stores[i].address), stored[i]);
-  }
-
   // ---- Reductions ----
-
-  void declare_state(char letter, int r, bool wide) {
-    const Texts names = state_names(letter, r);
-    const std::vector<Scalar> initial = kernel_.initial_state(kernel_.reductions[r]);
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      const Scalar value = wide ? initial[i].cast(DType::float64) : initial[i];
-      out_.line("{} {} = {};", value_type(value.dtype()), names[i], literal(value));
-    }
-  }
 
   void add_tile_to_total(int r) {
     const Texts total = state_names('t', r);
@@ -330,17 +235,17 @@ class Emitter final : public Printer {
     });
   }
 
-  const Domain& domain_;
   Geometry geometry_;
   std::vector<Pass> passes_;
-  bool narrow_;  // indices are 32 bits wide
   int combined_in_memory_ = 0;
   std::set<std::string> declared_slots_;
 };
 
 }  // namespace
 
-EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& /*target*/) {
+EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target) {
+  if (kernel.scatter) return emit_scatter(kernel, buffers, target);
+  if (kernel.running != Kernel::kNo) return emit_prefix(kernel, buffers);
   return Emitter(kernel, buffers).emit();
 }
 

@@ -22,9 +22,10 @@ int power_of_two_above(std::int64_t count, int most) {
 
 /// The widest pack whose accesses take up to 16 bytes, if any access can use it.
 int choose_width(const Kernel& kernel, std::span<const Buffer> buffers, int axis, bool may_be_ragged) {
-  std::vector<std::pair<const Index*, const Buffer*>> accesses;
+  std::vector<std::pair<const IndexExpr*, const Buffer*>> accesses;
   for (const Expr& expr : kernel.exprs) {
-    if (expr.kind == Expr::kLoad) accesses.emplace_back(&expr.index, &buffers[expr.source]);
+    if (expr.kind == Expr::kLoad && expr.operands.empty())
+      accesses.emplace_back(&expr.index, &buffers[expr.source]);
   }
   for (const Store& store : kernel.stores) accesses.emplace_back(&store.address, &buffers[store.buffer]);
   int width = 16;
@@ -84,6 +85,11 @@ Geometry choose(const Kernel& kernel, std::optional<std::span<const Buffer>> buf
   const bool along_memory = is_map || geometry.order.inner_runs_along_memory;
   geometry.swept = is_map ? geometry.order.outer : geometry.order.inner;
   if (geometry.swept.empty()) return geometry;
+  if (kernel.running != Kernel::kNo) {
+    geometry.team = along_memory && kernel.domain.count(kernel.domain.inner) > kTinyExtent ? kWarp : 1;
+    geometry.rows_in_block = kBlock / geometry.team;
+    return geometry;
+  }
   // With a single axis only its end can be ragged, and a guard there lets one kernel serve every length.
   const bool single_axis = std::ssize(kernel.domain.extents) - kernel.chunk_axis.has_value() == 1;
   if (buffers && along_memory)
@@ -108,11 +114,11 @@ Geometry choose(const Kernel& kernel, std::optional<std::span<const Buffer>> buf
 
 }  // namespace
 
-bool is_packable(const Index& address, const Buffer& buffer, int axis, int width) {
-  const auto keeps_alignment = [&](const Index::Term& term) {
+bool is_packable(const IndexExpr& address, const Buffer& buffer, int axis, int width) {
+  const auto keeps_alignment = [&](const IndexExpr::Term& term) {
     return (!term.atom.dividend && term.atom.axis == axis) || term.coefficient.value() % width == 0;
   };
-  return buffer.aligned && address.stride(axis) == 1 && address.offset().value() % width == 0 &&
+  return buffer.aligned && address.stride(axis) == 1 && address.offset().is_multiple_of(width) &&
          std::all_of(address.terms().begin(), address.terms().end(), keeps_alignment);
 }
 
@@ -126,7 +132,15 @@ bool lanes_run_along_rows(const Kernel& kernel) { return order_axes(kernel, 1).i
 std::int64_t choose_chunks(const Kernel& kernel, const Target& target) {
   // Enough blocks to fill every multiprocessor, as long as each thread still has a few dozen elements.
   const Geometry geometry = choose_geometry(kernel);
-  const std::int64_t blocks = ceil_div(kernel.domain.count(kernel.domain.outer()), geometry.rows_in_block);
+  const std::int64_t rows = kernel.domain.count(kernel.domain.outer());
+  if (kernel.running != Kernel::kNo) {
+    // Chunks cost two more launches and a second read, which only a mostly idle card repays.
+    const std::int64_t chunks =
+        std::min(8 * std::int64_t{target.multiprocessors} * geometry.rows_in_block / rows,
+                 kernel.domain.count(kernel.domain.inner) / (8 * std::int64_t{geometry.team}));
+    return chunks >= 8 ? chunks : 1;
+  }
+  const std::int64_t blocks = ceil_div(rows, geometry.rows_in_block);
   const std::int64_t chunks =
       std::min(8 * std::int64_t{target.multiprocessors} / blocks,
                kernel.domain.count(kernel.domain.inner) / (32 * std::int64_t{geometry.team}));

@@ -32,6 +32,6 @@ Geometry choose_geometry(const Kernel& kernel, std::span<const Buffer> buffers);
 Geometry choose_geometry(const Kernel& kernel);
 
 /// Whether `width` neighbours along the axis are one aligned access.
-bool is_packable(const Index& address, const Buffer& buffer, int axis, int width);
+bool is_packable(const IndexExpr& address, const Buffer& buffer, int axis, int width);
 
 }  // namespace symx::cuda

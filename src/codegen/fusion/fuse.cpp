@@ -16,7 +16,6 @@ namespace {
 // Compile time grows faster than a kernel's length, and a GPU limits its arguments.
 constexpr std::size_t kMostEvaluations = 1000;
 constexpr std::size_t kMostBuffers = 120;
-constexpr int kHeaviestIndex = 64;
 constexpr int kSiblingsTried = 16;
 
 /// The indices at which one group needs a node, each with the axes that its users there vary along.
@@ -43,6 +42,7 @@ class Fuser {
         target_(target),
         profit_(graph, target),
         uses_(graph.nodes.size()),
+        first_reader_of_memory_(graph.nodes.size(), -1),
         fusions_left_(target.max_fusions) {
     for (const SizedGraph::Result& result : graph.results) {
       if (result.node) results_.insert(*result.node);
@@ -56,16 +56,32 @@ class Fuser {
   }
 
  private:
-  /// Results that nothing uses come first, the largest leading. They then run last, after every read of the
-  /// variables that they may overwrite, and the smaller ones can join the larger.
+  /// Results that nothing uses come first, scatters and then the largest leading. They then run last, after
+  /// every read of the variables that they may overwrite, and the smaller ones can join the larger.
   std::vector<NodeId> visiting_order() const {
-    std::set<NodeId> last = results_;
+    std::vector<int> users(graph_.nodes.size());
     for (const SizedNode& node : graph_.nodes) {
-      for (const NodeId operand : node.operands) last.erase(operand);
+      for (const NodeId operand : node.operands) ++users[operand];
     }
-    std::vector<NodeId> order(last.rbegin(), last.rend());
-    std::stable_sort(order.begin(), order.end(),
-                     [&](NodeId a, NodeId b) { return graph_[a].size() > graph_[b].size(); });
+    std::vector<NodeId> unused;
+    std::copy_if(results_.rbegin(), results_.rend(), std::back_inserter(unused),
+                 [&](NodeId id) { return users[id] == 0; });
+    const auto lateness = [&](NodeId id) {
+      return std::pair(graph_[id].is_one_of<sized::Scatter>(), graph_[id].size());
+    };
+    std::stable_sort(unused.begin(), unused.end(),
+                     [&](NodeId a, NodeId b) { return lateness(a) > lateness(b); });
+    std::vector<NodeId> order;
+    for (NodeId id : unused) {
+      order.push_back(id);
+      // A chain of changes in place stays together, after whatever any of its links needs.
+      while (graph_[id].is_one_of<sized::Scatter>()) {
+        id = graph_[id].operands[0];
+        if (!graph_[id].is_one_of<sized::Scatter>() || users[id] > 1) break;
+        order.push_back(id);
+      }
+    }
+    const std::set<NodeId> last(order.begin(), order.end());
     for (auto id = static_cast<NodeId>(graph_.nodes.size()); id-- > 0;) {
       if (!last.contains(id) && !graph_[id].is_leaf()) order.push_back(id);
     }
@@ -74,8 +90,8 @@ class Fuser {
 
   void visit(NodeId id) {
     const Uses uses = std::move(uses_[id]);
-    if (uses.empty() && !results_.contains(id)) return;
-    if (graph_[id].as<sized::Product>() != nullptr) return add_product(id);
+    if (uses.empty() && !results_.contains(id) && !graph_[id].can_fault()) return;
+    if (graph_[id].runs_alone()) return add_alone(id);
 
     std::optional<Home> home = home_with_user(id, uses);
     const char* reason = reason_to_store(id, uses, home.has_value());
@@ -98,8 +114,18 @@ class Fuser {
   const char* reason_to_store(NodeId id, const Uses& uses, bool has_home) const {
     if (results_.contains(id)) return "it is a result";
     if (fusions_left_ <= 0) return "max_fusions is reached";
+    if (const int reader = first_reader_of_memory_[id]; reader >= 0) {
+      const std::optional<NodeId> user = groups_[reader].alone;
+      return user && graph_[*user].is_one_of<sized::Product>() ? "BLAS reads it"
+                                                               : "it is indexed by data, or changed in place";
+    }
+    if (const auto* copy = graph_[id].as<sized::Copy>(); copy != nullptr && copy->is_stored)
+      return "it must be complete before a change in place begins";
+    if (graph_[id].can_fault() && !is_computed_whole(id, uses))
+      return "every index is checked, not only those used";
     for (const auto& [group, demands] : uses) {
-      if (groups_[group].product) return "BLAS reads it";
+      if (is_dear_for_prefix(id, groups_[group]))
+        return "a running total would compute it one element at a time";
       if (!has_room(groups_[group], id, demands)) return "its user's kernel is as large as a kernel gets";
     }
     if (graph_.needs_loop(graph_[id])) {
@@ -113,6 +139,20 @@ class Fuser {
     return profit_.prefers_recomputing(id, times, static_cast<int>(uses.size()), needs_launch)
                ? nullptr
                : "recomputing it would cost more than its memory traffic";
+  }
+
+  bool is_computed_whole(NodeId id, const Uses& uses) const {
+    return std::any_of(uses.begin(), uses.end(), [&](const auto& use) {
+      return std::any_of(use.second.begin(), use.second.end(),
+                         [&](const auto& demand) { return reach_all(graph_[id].shape, demand.first); });
+    });
+  }
+
+  /// A CPU's lanes lie across the running totals, so a single one leaves all but one idle.
+  bool is_dear_for_prefix(NodeId id, const Group& group) const {
+    const auto* map = graph_[id].as<Map>();
+    return !target_.is_gpu && group.alone && group.domain.inner == group.domain.all() &&
+           group.domain.inner != 0 && map != nullptr && !graph_[id].shape.empty() && info(map->op).cost > 4;
   }
 
   double times_computed(NodeId id, const Domain& domain, const Demands& demands) const {
@@ -131,11 +171,11 @@ class Fuser {
     const std::size_t added = demands.size() * (unrolls ? product(graph_.reduced_extents(node)).value() : 1);
     if (group.evaluations.size() + added > kMostEvaluations || group.buffers.size() > kMostBuffers)
       return false;
-    if (node.as<sized::Reshape>() == nullptr) return true;
+    if (!node.is_one_of<sized::Reshape, sized::Reindex>()) return true;
     return std::all_of(demands.begin(), demands.end(), [&](const auto& demand) {
       const Indices through = graph_.through_view(node, demand.first);
       return std::all_of(through.begin(), through.end(),
-                         [](const Index& i) { return i.weight() <= kHeaviestIndex; });
+                         [](const IndexExpr& i) { return i.weight() <= kHeaviestIndex; });
     });
   }
 
@@ -149,7 +189,8 @@ class Fuser {
   /// A place in the group for the node at these indices, from which each element can be stored once.
   std::optional<Home> home_in(int number, NodeId id, const Indices& indices, AxisSet user_axes) const {
     const OpenGroup& group = groups_[number];
-    if (fusions_left_ <= 0 || group.product || !has_room(group, id, {{indices, user_axes}}))
+    if (fusions_left_ <= 0 || group.alone || number <= first_reader_of_memory_[id] ||
+        !reach_all(graph_[id].shape, indices) || !has_room(group, id, {{indices, user_axes}}))
       return std::nullopt;
     if (!graph_.needs_loop(graph_[id]) && covers(group.domain, indices))
       return Home{number, group.domain, indices, user_axes};
@@ -212,8 +253,14 @@ class Fuser {
   }
 
   void evaluate(int number, const Evaluation& evaluation, AxisSet user_axes) {
+    groups_[number].evaluations.push_back(evaluation);
+    demand_operands(number, evaluation, user_axes);
+  }
+
+  void demand_operands(int number, const Evaluation& evaluation, AxisSet user_axes) {
     OpenGroup& group = groups_[number];
-    group.evaluations.push_back(evaluation);
+    if (graph_[evaluation.node].reads_memory_of(0))
+      demand_memory(number, graph_[evaluation.node].operands[0]);
     user_axes |=
         axes_of(evaluation.indices) | (graph_.needs_loop(graph_[evaluation.node]) ? group.domain.inner : 0);
     for (Evaluation& operand : operands_of(graph_, group.domain, evaluation)) {
@@ -224,11 +271,27 @@ class Fuser {
     }
   }
 
-  void add_product(NodeId id) {
-    why_stored_[id] = "BLAS writes it";
-    groups_.emplace_back().product = id;
-    for (const NodeId operand : graph_[id].operands)
-      uses_[operand][static_cast<int>(groups_.size()) - 1] = {};
+  void demand_memory(int number, NodeId id) {
+    groups_[number].buffers.insert(id);
+    uses_[id].try_emplace(number);
+    first_reader_of_memory_[id] = std::max(first_reader_of_memory_[id], number);
+  }
+
+  void add_alone(NodeId id) {
+    const SizedNode& node = graph_[id];
+    const auto number = static_cast<int>(groups_.size());
+    OpenGroup& group = groups_.emplace_back();
+    group.alone = id;
+    if (node.is_one_of<sized::Product>()) {
+      why_stored_[id] = "BLAS writes it";
+      for (const NodeId operand : node.operands) demand_memory(number, operand);
+      return;
+    }
+    const auto* prefix = node.as<Prefix>();
+    why_stored_[id] = prefix != nullptr ? "it is a running total" : "it is changed in place";
+    group.domain = prefix != nullptr ? Domain{node.shape, bit(prefix->axis)}
+                                     : Domain{node.as<sized::Scatter>()->selection};
+    demand_operands(number, {id, identity_indices(group.domain.extents)}, 0);
   }
 
   const SizedGraph& graph_;
@@ -236,6 +299,7 @@ class Fuser {
   Profit profit_;
   std::set<NodeId> results_;
   std::vector<Uses> uses_;
+  std::vector<int> first_reader_of_memory_;  // the group, if any needs all of the node stored beforehand
   std::vector<OpenGroup> groups_;
   std::map<NodeId, std::string> why_stored_;
   std::int64_t fusions_left_;

@@ -36,7 +36,8 @@ struct Group {
   Domain domain;
   std::vector<Evaluation> evaluations;  // users first. An operand that is not here is loaded.
   std::vector<Evaluation> stores;
-  std::optional<NodeId> product;  // a call of BLAS instead of a kernel
+  std::optional<NodeId>
+      alone;  // the product, scatter or prefix that the group is for; it is not listed above
 };
 
 struct Groups {
@@ -44,10 +45,12 @@ struct Groups {
   std::map<NodeId, std::string> why_stored;
 };
 
-/// What an evaluation reads. An unrolled reduction reads its elements in row-major order.
+/// What an evaluation reads element by element. An unrolled reduction reads its elements in row-major order.
 std::vector<Evaluation> operands_of(const SizedGraph& graph, const Domain& domain,
                                     const Evaluation& evaluation);
 
+/// Whether the indices reach every element of the shape, each along one axis of the domain.
+bool reach_all(const Sizes& shape, const Indices& indices);
 /// Whether the indices reach each element once as the domain's rows go by, or as all its points do.
 bool covers(const Domain& domain, const Indices& indices);
 

@@ -10,7 +10,7 @@ namespace {
 /// The axes, if each index is a different one of them.
 std::optional<AxisSet> distinct_axes(const Indices& indices) {
   AxisSet seen = 0;
-  for (const Index& index : indices) {
+  for (const IndexExpr& index : indices) {
     if (!index.as_axis() || (seen & index.axes()) != 0) return std::nullopt;
     seen |= index.axes();
   }
@@ -47,7 +47,7 @@ Sizes Domain::extents_of(AxisSet set) const {
 }
 
 Indices Domain::indices_of(AxisSet set) const {
-  return collect(axes_in(set), [&](int axis) { return Index::axis(axis, extents[axis]); });
+  return collect(axes_in(set), [&](int axis) { return IndexExpr::axis(axis, extents[axis]); });
 }
 
 std::vector<Evaluation> operands_of(const SizedGraph& graph, const Domain& domain,
@@ -56,7 +56,7 @@ std::vector<Evaluation> operands_of(const SizedGraph& graph, const Domain& domai
   if (node.is_view()) return {{node.operands[0], graph.through_view(node, evaluation.indices)}};
   const auto* reduce = node.as<sized::Reduce>();
   if (reduce == nullptr) {
-    return collect(node.operands, [&](NodeId id) {
+    return collect(std::span(node.operands).subspan(node.reads_memory_of(0) ? 1 : 0), [&](NodeId id) {
       return Evaluation{id, graph[id].shape.empty() ? Indices() : evaluation.indices};
     });
   }
@@ -73,6 +73,13 @@ std::vector<Evaluation> operands_of(const SizedGraph& graph, const Domain& domai
   return elements;
 }
 
+bool reach_all(const Sizes& shape, const Indices& indices) {
+  const auto spans = [](const Size& extent, const IndexExpr& index) {
+    return index.terms()[0].atom.size.value() == extent.value();
+  };
+  return distinct_axes(indices) && std::equal(shape.begin(), shape.end(), indices.begin(), spans);
+}
+
 bool covers(const Domain& domain, const Indices& indices) {
   const std::optional<AxisSet> axes = distinct_axes(indices);
   return axes == domain.all() || axes == domain.outer();
@@ -81,7 +88,9 @@ bool covers(const Domain& domain, const Indices& indices) {
 std::optional<Domain> with_reduction(const SizedGraph& graph, const Domain& domain,
                                      const Evaluation& reduction, AxisSet user_axes, const Target& target) {
   const std::optional<AxisSet> rows = distinct_axes(reduction.indices);
-  if (!rows || (domain.inner != 0 && *rows != domain.outer())) return std::nullopt;
+  if (!reach_all(graph[reduction.node].shape, reduction.indices) ||
+      (domain.inner != 0 && *rows != domain.outer()))
+    return std::nullopt;
   const SizedNode& node = graph[reduction.node];
   const Sizes reduced = graph.reduced_extents(node);
   Domain result = domain;

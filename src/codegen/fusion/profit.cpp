@@ -9,6 +9,8 @@
 namespace symx {
 namespace {
 
+constexpr double kGatherCost = 4;  // in additions
+
 bool is_tiny(const Size& extent) { return extent.is_constant() && extent.value() <= kTinyExtent; }
 
 }  // namespace
@@ -26,8 +28,7 @@ Profit::Profit(const SizedGraph& graph, const Target& target)
     for (const NodeId operand : node.operands) ++users[operand];
   }
   std::vector<bool> in_memory = collect(graph.nodes, [&](const SizedNode& node) {
-    return node.as<sized::Load>() != nullptr || node.as<sized::Product>() != nullptr ||
-           graph.needs_loop(node);
+    return node.is_one_of<sized::Load>() || node.runs_alone() || graph.needs_loop(node);
   });
   for (const SizedGraph::Result& result : graph.results) {
     if (result.node) in_memory[*result.node] = true;
@@ -39,8 +40,14 @@ Profit::Profit(const SizedGraph& graph, const Target& target)
     if (const auto* map = node.as<Map>()) cone.work = info(map->op).cost;
     if (graph.needs_loop(node)) cone.reduction = id;
     for (const NodeId operand : node.operands) {
+      if (node.is_one_of<sized::Gather>() && operand == node.operands[0]) {
+        cone.work += kGatherCost;
+        cone.read_bytes += size_bytes(node.dtype);
+        continue;
+      }
       const Cone& behind = cones_[operand];
-      const double ratio = static_cast<double>(graph[operand].size()) / static_cast<double>(node.size());
+      double ratio = static_cast<double>(graph[operand].size()) / static_cast<double>(node.size());
+      if (node.is_view()) ratio = std::min(ratio, 1.0);
       const double share = ratio / users[operand];
       cone.work +=
           (in_memory[operand] ? 0 : behind.work * share) + (node.as<sized::Reduce>() != nullptr ? ratio : 0);
@@ -88,8 +95,10 @@ bool Profit::prefers_recomputing(NodeId id, double times, int kernels, bool stor
   const double bytes = size_bytes(node.dtype);
   // A few operations on scalars hide behind any kernel's memory traffic.
   if (node.shape.empty() && cone.work <= 100 && !cone.reduction && kernels <= 3) return true;
-  // A value that dwarfs its own inputs, as an N by N one does, may not fit in memory at all.
-  if (16 * cone.read_bytes < bytes && size * bytes > (1 << 20) && times <= 8 * size) return true;
+  // A value that dwarfs its own inputs, as an N by N one does, may not fit in memory at all. A mask that is
+  // made of positions is not worth any.
+  const bool dwarfs_inputs = 16 * cone.read_bytes < bytes && size * bytes > (1 << 20);
+  if ((dwarfs_inputs || (cone.read_bytes == 0 && cone.work <= 4)) && times <= 8 * size) return true;
   // Copies also cost compile time, which the estimate below leaves out.
   if (kernels > 3 && cone.work > 2) return false;
   const double recomputing = (times - size) * cone.work + (kernels - 1) * size * cone.read_bytes * byte_cost_;

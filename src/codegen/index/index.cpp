@@ -2,53 +2,52 @@
 #include "codegen/index/index.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/support.hpp"
 
 namespace symx {
 
-std::strong_ordering Index::Atom::operator<=>(const Atom& other) const {
+std::strong_ordering IndexExpr::Atom::operator<=>(const Atom& other) const {
   const auto order = std::tie(kind, axis, size) <=> std::tie(other.kind, other.axis, other.size);
   return std::is_neq(order) || dividend == other.dividend ? order : *dividend <=> *other.dividend;
 }
 
-Index::Index(Term term)
+IndexExpr::IndexExpr(Term term)
     : axes_(term.atom.kind == Atom::kAxis ? bit(term.atom.axis) : term.atom.dividend->axes_) {
   terms_.push_back(std::move(term));
 }
 
-Index Index::axis(int axis, const Size& extent) {
-  return Index(Term{{Atom::kAxis, axis, extent, nullptr}, 1});
+IndexExpr IndexExpr::axis(int axis, const Size& extent) {
+  return IndexExpr(Term{{Atom::kAxis, axis, extent, nullptr}, 1});
 }
 
-int Index::weight() const {
+int IndexExpr::weight() const {
   int total = 0;
   for (const Term& term : terms_) total += 1 + (term.atom.dividend ? term.atom.dividend->weight() : 0);
   return total;
 }
 
-double Index::largest_part() const {
-  const auto magnitude = [](const Size& size) { return std::abs(static_cast<double>(size.value())); };
+double IndexExpr::largest_part() const {
+  const auto magnitude = [](const Size& size) { return size.magnitude_bound(); };
   double sum = magnitude(offset_);
   double nested = 0;
   for (const auto& [atom, coefficient] : terms_) {
     const double dividend = atom.dividend ? atom.dividend->largest_part() : 0;
-    const double most =
-        atom.kind == Atom::kQuotient ? dividend / magnitude(atom.size) : magnitude(atom.size) - 1;
+    const double most = atom.kind == Atom::kQuotient ? dividend / static_cast<double>(atom.size.value())
+                                                     : magnitude(atom.size) - 1;
     sum += magnitude(coefficient) * most;
     nested = std::max({nested, dividend, magnitude(coefficient), magnitude(atom.size)});
   }
   return std::max(sum, nested);
 }
 
-std::optional<int> Index::as_axis() const {
+std::optional<int> IndexExpr::as_axis() const {
   if (terms_.size() != 1 || offset_ != 0 || terms_[0].coefficient != 1 || terms_[0].atom.dividend)
     return std::nullopt;
   return terms_[0].atom.axis;
 }
 
-std::optional<Size> Index::stride(int axis) const {
+std::optional<Size> IndexExpr::stride(int axis) const {
   Size step = 0;
   for (const auto& [atom, coefficient] : terms_) {
     if (atom.dividend && (atom.dividend->axes_ & bit(axis)) != 0) return std::nullopt;
@@ -57,7 +56,24 @@ std::optional<Size> Index::stride(int axis) const {
   return step;
 }
 
-bool Index::joins(int major, int minor, const Size& minor_extent) const {
+bool IndexExpr::is_linear() const {
+  return std::none_of(terms_.begin(), terms_.end(),
+                      [](const Term& term) { return term.atom.dividend != nullptr; });
+}
+
+Size IndexExpr::local_stride(int axis, std::vector<const Atom*>* assumed) const {
+  Size step = 0;
+  for (const auto& [atom, coefficient] : terms_) {
+    if (!atom.dividend && atom.axis == axis) step = step + coefficient;
+    if (!atom.dividend || (atom.dividend->axes_ & bit(axis)) == 0) continue;
+    const Size inner = atom.dividend->local_stride(axis, assumed);
+    if (assumed != nullptr) assumed->push_back(&atom);
+    if (atom.kind != Atom::kQuotient) step = step + coefficient * inner;
+  }
+  return step;
+}
+
+bool IndexExpr::joins(int major, int minor, const Size& minor_extent) const {
   Size major_step = 0;
   Size minor_step = 0;
   for (const auto& [atom, coefficient] : terms_) {
@@ -68,20 +84,22 @@ bool Index::joins(int major, int minor, const Size& minor_extent) const {
   return major_step == minor_step * minor_extent;
 }
 
-Index Index::substitute(std::span<const Index> replacements) const {
-  Index result(offset_);
+IndexExpr IndexExpr::substitute(std::span<const IndexExpr> replacements) const {
+  IndexExpr result(offset_);
   for (const auto& [atom, coefficient] : terms_) {
-    Index value = atom.dividend ? atom.dividend->substitute(replacements) : replacements[atom.axis];
-    if (atom.dividend) value = atom.kind == Atom::kQuotient ? value / atom.size : value % atom.size;
+    IndexExpr value = atom.dividend ? atom.dividend->substitute(replacements) : replacements[atom.axis];
+    if (atom.kind == Atom::kQuotient) value = value / atom.size;
+    if (atom.kind == Atom::kRemainder) value = value % atom.size;
+    if (atom.kind == Atom::kClamp) value = value.clamped(atom.size);
     result = result + value * coefficient;
   }
   return result;
 }
 
-Index operator+(const Index& a, const Index& b) {
-  Index sum = a;
+IndexExpr operator+(const IndexExpr& a, const IndexExpr& b) {
+  IndexExpr sum = a;
   sum.offset_ = a.offset_ + b.offset_;
-  for (const Index::Term& term : b.terms_) {
+  for (const IndexExpr::Term& term : b.terms_) {
     const auto place =
         std::find_if(sum.terms_.begin(), sum.terms_.end(), [&](auto& t) { return t.atom >= term.atom; });
     if (place == sum.terms_.end() || place->atom != term.atom) {
@@ -90,7 +108,7 @@ Index operator+(const Index& a, const Index& b) {
       place->coefficient = place->coefficient + term.coefficient;
     }
   }
-  std::erase_if(sum.terms_, [](const Index::Term& term) { return term.coefficient == 0; });
+  std::erase_if(sum.terms_, [](const IndexExpr::Term& term) { return term.coefficient == 0; });
   sum.axes_ = 0;
   for (const auto& [atom, coefficient] : sum.terms_)
     sum.axes_ |= atom.dividend ? atom.dividend->axes_ : bit(atom.axis);
@@ -98,70 +116,97 @@ Index operator+(const Index& a, const Index& b) {
 }
 
 /// (x / d) * d + x % d is x, which is what makes a reshape of contiguous memory free.
-Index Index::with_divisions_undone() const {
+IndexExpr IndexExpr::with_divisions_undone() const {
   for (const Term& rest : terms_) {
     if (rest.atom.kind != Atom::kRemainder) continue;
     const Term whole{{Atom::kQuotient, 0, rest.atom.size, rest.atom.dividend},
                      rest.coefficient * rest.atom.size};
     if (!contains(terms_, whole)) continue;
-    Index others = *this;
+    IndexExpr others = *this;
     std::erase_if(others.terms_, [&](const Term& term) { return term == rest || term == whole; });
     return others + *rest.atom.dividend * rest.coefficient;
   }
   return *this;
 }
 
-Index operator*(const Index& index, const Size& factor) {
+IndexExpr operator*(const IndexExpr& index, const Size& factor) {
   if (factor == 0) return {};
-  Index product = index;
+  IndexExpr product = index;
   product.offset_ = index.offset_ * factor;
-  for (Index::Term& term : product.terms_) term.coefficient = term.coefficient * factor;
+  for (IndexExpr::Term& term : product.terms_) term.coefficient = term.coefficient * factor;
   return product;
 }
 
-/// A value that the index never passes, if its parts are never negative and have known ranges.
-std::optional<Size> Index::upper_bound() const {
-  if (!offset_.is_never_negative()) return std::nullopt;
-  Size bound = offset_;
+/// Values that the index never passes, if the signs of its coefficients are plain.
+std::optional<IndexExpr::Bounds> IndexExpr::bounds() const {
+  Bounds range{offset_, offset_};
   for (const auto& [atom, coefficient] : terms_) {
     std::optional<Size> count = atom.size;
     if (atom.kind == Atom::kQuotient) {
-      const std::optional<Size> dividend = atom.dividend->upper_bound();
-      count = dividend ? (*dividend + 1).divided_by(atom.size) : std::nullopt;
+      const std::optional<Bounds> dividend = atom.dividend->bounds();
+      if (!dividend) return std::nullopt;
+      count = (dividend->highest + 1).divided_by(atom.size);
+      if (!count) count = dividend->highest + 1;
     }
-    if (!count || !coefficient.is_never_negative()) return std::nullopt;
-    bound = bound + coefficient * (*count - 1);
+    const bool rises = coefficient.is_never_negative();
+    if (!rises && !(coefficient * -1).is_never_negative()) return std::nullopt;
+    Size& end = rises ? range.highest : range.lowest;
+    end = end + coefficient * (*count - 1);
   }
-  return bound;
+  return range;
 }
 
-std::pair<Index, Index> Index::divide(const Size& divisor) const {
+std::optional<bool> IndexExpr::is_within(const Size& extent) const {
+  const std::optional<Bounds> range = bounds();
+  if (!range) return std::nullopt;
+  if (range->lowest.is_never_negative() && (extent - 1 - range->highest).is_never_negative()) return true;
+  if ((Size(-1) - range->highest).is_never_negative() || (range->lowest - extent).is_never_negative())
+    return false;
+  return std::nullopt;
+}
+
+IndexExpr IndexExpr::clamped(const Size& extent) const {
+  const std::optional<Bounds> range = bounds();
+  if (extent == 1 || (range && (range->highest * -1).is_never_negative())) return {};
+  if (range && (range->lowest + 1 - extent).is_never_negative()) return extent - 1;
+  if (is_within(extent) == true) return *this;
+  return IndexExpr(Term{{Atom::kClamp, 0, extent, std::make_shared<const IndexExpr>(*this)}, 1});
+}
+
+std::pair<IndexExpr, IndexExpr> IndexExpr::divide(const Size& divisor) const {
+  if (divisor == 1) return {*this, {}};
   // Write the index as whole * divisor + rest. Only the rest needs dividing, and not if it is small.
-  Index whole;
-  Index rest(offset_);
+  IndexExpr whole;
+  IndexExpr rest(offset_);
   for (const Term& term : terms_) {
     const std::optional<Size> multiple = term.coefficient.divided_by(divisor);
     (multiple ? whole : rest) =
-        (multiple ? whole : rest) + Index(Term{term.atom, multiple.value_or(term.coefficient)});
+        (multiple ? whole : rest) + IndexExpr(Term{term.atom, multiple.value_or(term.coefficient)});
+  }
+  // Running backwards, the rest alone may be negative.
+  if (const std::optional<Bounds> range = rest.bounds(); !range || !range->lowest.is_never_negative()) {
+    whole = {};
+    rest = *this;
   }
   if (rest.terms_.empty() && rest.offset_.is_constant() && divisor.is_constant()) {
     return {whole + Size(rest.offset_.value() / divisor.value()),
             Size(rest.offset_.value() % divisor.value())};
   }
-  const std::optional<Size> bound = rest.upper_bound();
-  if (bound && (*bound == 0 || (divisor - 1 - *bound).is_never_negative())) return {whole, rest};
-  const auto dividend = std::make_shared<const Index>(std::move(rest));
-  return {whole + Index(Term{{Atom::kQuotient, 0, divisor, dividend}, 1}),
-          Index(Term{{Atom::kRemainder, 0, divisor, dividend}, 1})};
+  if (rest == IndexExpr() || rest.is_within(divisor) == true) return {whole, rest};
+  const auto dividend = std::make_shared<const IndexExpr>(std::move(rest));
+  return {whole + IndexExpr(Term{{Atom::kQuotient, 0, divisor, dividend}, 1}),
+          IndexExpr(Term{{Atom::kRemainder, 0, divisor, dividend}, 1})};
 }
 
-Index operator/(const Index& index, const Size& divisor) { return index.divide(divisor).first; }
-Index operator%(const Index& index, const Size& divisor) { return index.divide(divisor).second; }
+IndexExpr operator/(const IndexExpr& index, const Size& divisor) { return index.divide(divisor).first; }
+IndexExpr operator%(const IndexExpr& index, const Size& divisor) { return index.divide(divisor).second; }
 
-std::string to_string(const Index& index) {
-  auto parts = collect(index.terms(), [](const Index::Term& term) {
-    const Index::Atom& atom = term.atom;
-    const char* sign = atom.kind == Index::Atom::kQuotient ? ") / (" : ") % (";
+std::string to_string(const IndexExpr& index) {
+  auto parts = collect(index.terms(), [](const IndexExpr::Term& term) {
+    const IndexExpr::Atom& atom = term.atom;
+    const char* sign = atom.kind == IndexExpr::Atom::kQuotient    ? ") / ("
+                       : atom.kind == IndexExpr::Atom::kRemainder ? ") % ("
+                                                                  : ") within (";
     const std::string text = atom.dividend
                                  ? "((" + to_string(*atom.dividend) + sign + to_string(atom.size) + "))"
                                  : "j" + std::to_string(atom.axis);
@@ -173,24 +218,25 @@ std::string to_string(const Index& index) {
 
 AxisSet axes_of(const Indices& indices) {
   AxisSet axes = 0;
-  for (const Index& index : indices) axes |= index.axes();
+  for (const IndexExpr& index : indices) axes |= index.axes();
   return axes;
 }
 
 Indices identity_indices(const Sizes& extents) {
   Indices indices;
-  for (const Size& extent : extents) indices.push_back(Index::axis(static_cast<int>(indices.size()), extent));
+  for (const Size& extent : extents)
+    indices.push_back(IndexExpr::axis(static_cast<int>(indices.size()), extent));
   return indices;
 }
 
-Index address_of(const Indices& indices, const Sizes& strides) {
-  Index address;
+IndexExpr address_of(const Indices& indices, const Sizes& strides) {
+  IndexExpr address;
   for (std::size_t axis = 0; axis < indices.size(); ++axis) address = address + indices[axis] * strides[axis];
   return address;
 }
 
 Indices reshape_indices(const Indices& indices, const Sizes& from, const Sizes& to) {
-  Index position = address_of(indices, row_major_strides(from));
+  IndexExpr position = address_of(indices, row_major_strides(from));
   Indices result(to.size());
   for (std::size_t axis = to.size(); axis-- > 1;) {
     result[axis] = position % to[axis];

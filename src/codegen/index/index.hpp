@@ -1,4 +1,4 @@
-// Index arithmetic: linear forms over a kernel's axes, with quotients and remainders of known range.
+// Index arithmetic: linear forms over a kernel's axes, with quotients, remainders and clamps of known range.
 #pragma once
 
 #include <compare>
@@ -17,18 +17,18 @@ namespace symx {
 using AxisSet = std::uint64_t;
 constexpr AxisSet bit(int axis) { return AxisSet{1} << axis; }
 
-class Index;
-using Indices = std::vector<Index>;
+class IndexExpr;
+using Indices = std::vector<IndexExpr>;
 
 /// `offset + sum(coefficient * atom)`, kept in a canonical form so that equal indices compare equal.
-class Index {
+class IndexExpr {
  public:
   struct Atom {
-    enum Kind : std::uint8_t { kAxis, kQuotient, kRemainder };
+    enum Kind : std::uint8_t { kAxis, kQuotient, kRemainder, kClamp };
     Kind kind;
     int axis;
-    Size size;  // the axis's extent, or the divisor
-    std::shared_ptr<const Index> dividend;
+    Size size;  // the axis's extent, the divisor, or the extent that a clamp stays within
+    std::shared_ptr<const IndexExpr> dividend;
 
     std::strong_ordering operator<=>(const Atom& other) const;
     bool operator==(const Atom& other) const { return std::is_eq(*this <=> other); }
@@ -39,9 +39,9 @@ class Index {
     auto operator<=>(const Term&) const = default;
   };
 
-  Index(Size offset = 0) : offset_(std::move(offset)) {}
+  IndexExpr(Size offset = 0) : offset_(std::move(offset)) {}
   /// Ranges over [0, extent).
-  static Index axis(int axis, const Size& extent);
+  static IndexExpr axis(int axis, const Size& extent);
 
   const std::vector<Term>& terms() const { return terms_; }
   const Size& offset() const { return offset_; }
@@ -51,37 +51,50 @@ class Index {
   /// A bound, at this call, on every number that computing the index goes through.
   double largest_part() const;
   std::optional<int> as_axis() const;
-  /// The step along an axis, unless the axis is inside a quotient or remainder.
+  /// Whether no atom has another inside it.
+  bool is_linear() const;
+  /// The step along an axis, unless the axis is inside another atom.
   std::optional<Size> stride(int axis) const;
+  /// The step along an axis while no clamp bites and no quotient changes. Those atoms are added to `assumed`.
+  Size local_stride(int axis, std::vector<const Atom*>* assumed = nullptr) const;
+  /// Whether it lies in [0, extent), if that is plain one way or the other.
+  std::optional<bool> is_within(const Size& extent) const;
+  /// The nearest index in [0, extent).
+  IndexExpr clamped(const Size& extent) const;
   /// Whether it depends on the two axes only through `major * minor_extent + minor`.
   bool joins(int major, int minor, const Size& minor_extent) const;
   /// With `replacements[k]` in place of axis k.
-  Index substitute(std::span<const Index> replacements) const;
+  IndexExpr substitute(std::span<const IndexExpr> replacements) const;
 
-  friend Index operator+(const Index& a, const Index& b);
-  friend Index operator*(const Index& index, const Size& factor);
+  friend IndexExpr operator+(const IndexExpr& a, const IndexExpr& b);
+  friend IndexExpr operator*(const IndexExpr& index, const Size& factor);
+  friend IndexExpr operator-(const IndexExpr& a, const IndexExpr& b) { return a + b * -1; }
   // The dividend must not be negative.
-  friend Index operator/(const Index& index, const Size& divisor);
-  friend Index operator%(const Index& index, const Size& divisor);
-  auto operator<=>(const Index&) const = default;
+  friend IndexExpr operator/(const IndexExpr& index, const Size& divisor);
+  friend IndexExpr operator%(const IndexExpr& index, const Size& divisor);
+  auto operator<=>(const IndexExpr&) const = default;
 
  private:
-  explicit Index(Term term);
-  std::optional<Size> upper_bound() const;
-  std::pair<Index, Index> divide(const Size& divisor) const;
-  Index with_divisions_undone() const;
+  explicit IndexExpr(Term term);
+  struct Bounds {
+    Size lowest;
+    Size highest;
+  };
+  std::optional<Bounds> bounds() const;
+  std::pair<IndexExpr, IndexExpr> divide(const Size& divisor) const;
+  IndexExpr with_divisions_undone() const;
 
   std::vector<Term> terms_;  // sorted by atom
   Size offset_;
   AxisSet axes_ = 0;
 };
 
-std::string to_string(const Index& index);
+std::string to_string(const IndexExpr& index);
 
 AxisSet axes_of(const Indices& indices);
 /// One axis for each extent, numbered from 0.
 Indices identity_indices(const Sizes& extents);
-Index address_of(const Indices& indices, const Sizes& strides);
+IndexExpr address_of(const Indices& indices, const Sizes& strides);
 /// The indices into shape `to` of the element at the same row-major position as `indices` in shape `from`.
 Indices reshape_indices(const Indices& indices, const Sizes& from, const Sizes& to);
 

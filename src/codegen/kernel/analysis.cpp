@@ -41,12 +41,11 @@ void choose_kept_values(const Kernel& kernel, std::vector<Pass>& passes, int kee
 std::vector<double> contiguous_bytes(const Kernel& kernel) {
   const Domain& domain = kernel.domain;
   std::vector<double> bytes(domain.extents.size());
-  const auto add = [&](const Index& address, DType dtype) {
+  const auto add = [&](const IndexExpr& address, DType dtype) {
     std::optional<std::pair<std::int64_t, int>> finest;
     for (const int axis : domain.axes_in(address.axes())) {
-      const std::optional<Size> stride = address.stride(axis);
-      const std::pair step(stride ? std::abs(stride->value()) : std::numeric_limits<std::int64_t>::max(),
-                           -axis);
+      const std::int64_t stride = std::abs(address.local_stride(axis).value());
+      const std::pair step(stride != 0 ? stride : std::numeric_limits<std::int64_t>::max(), -axis);
       finest = std::min(finest.value_or(step), step);
     }
     if (finest)
@@ -95,7 +94,11 @@ std::vector<Store> row_stores(const Kernel& kernel) {
 }
 
 Exprs values_of(const std::vector<Store>& stores) {
-  return collect(stores, [](const Store& store) { return store.value; });
+  Exprs values = collect(stores, [](const Store& store) { return store.value; });
+  for (const Store& store : stores) {
+    if (store.offset) values.push_back(*store.offset);
+  }
+  return values;
 }
 
 Exprs needed_by(const Kernel& kernel, const Exprs& roots, const Exprs& known) {
@@ -116,6 +119,7 @@ Exprs needed_by(const Kernel& kernel, const Exprs& roots, const Exprs& known) {
 
 AxisOrder order_axes(const Kernel& kernel, std::int64_t least_extent) {
   const Domain& domain = kernel.domain;
+  if (kernel.scatter) return {domain.axes_in(domain.all())};
   const std::vector<double> bytes = contiguous_bytes(kernel);
   const auto merit = [&](int axis) {
     const std::int64_t extent = domain.extents[axis].value();
@@ -132,6 +136,13 @@ AxisOrder order_axes(const Kernel& kernel, std::int64_t least_extent) {
   order.inner_runs_along_memory =
       !order.inner.empty() && (order.outer.empty() || merit(order.outer.back()) < merit(order.inner.back()));
   return order;
+}
+
+const char* schedule_name(const Kernel& kernel) {
+  if (kernel.scatter) return kernel.scatter->repeats == Repeats::in_order ? "scatter in order" : "scatter";
+  if (kernel.running != Kernel::kNo) return "prefix";
+  const std::size_t passes = plan_passes(kernel).size();
+  return passes == 0 ? "map" : passes > 1 ? "row" : "reduce";
 }
 
 std::int64_t cost_of(const Kernel& kernel) {

@@ -22,6 +22,7 @@ struct Pass {
 std::vector<Pass> plan_passes(const Kernel& kernel, std::optional<int> keep_from = {});
 /// The stores that happen once for each row: all of them if there are no inner axes.
 std::vector<Store> row_stores(const Kernel& kernel);
+/// The stored values, then any offsets.
 Exprs values_of(const std::vector<Store>& stores);
 
 /// The expressions that the roots need, operands first, without going through `known` ones.
@@ -33,8 +34,11 @@ struct AxisOrder {
   std::vector<int> inner;
   bool inner_runs_along_memory = false;
 };
-/// An axis shorter than `least_extent` is passed over for a long one.
+/// An axis shorter than `least_extent` is passed over for a long one. A scatter keeps its order.
 AxisOrder order_axes(const Kernel& kernel, std::int64_t least_extent);
+
+/// "map", "row" and so on.
+const char* schedule_name(const Kernel& kernel);
 
 /// The cost of one point of the domain, in additions.
 std::int64_t cost_of(const Kernel& kernel);

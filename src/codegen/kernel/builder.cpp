@@ -4,10 +4,27 @@
 
 namespace symx {
 
+/// Guards whose outcome is plain go, and with them whatever they would never choose.
+std::optional<ExprId> KernelBuilder::folded(const Expr& expr) {
+  if (expr.kind == Expr::kInside) {
+    const std::optional<bool> holds = expr.index.is_within(expr.extent);
+    return holds ? std::optional(literal(Scalar(*holds))) : std::nullopt;
+  }
+  if (expr.kind != Expr::kApply || (expr.op != Op::where && expr.op != Op::bit_and)) return std::nullopt;
+  for (int side = 0; side < (expr.op == Op::where ? 1 : 2); ++side) {
+    const Expr& known = kernel_[expr.operands[side]];
+    if (known.kind != Expr::kLiteral || known.dtype != DType::boolean) continue;
+    const bool holds = known.value.as<bool>();
+    return expr.operands[expr.op == Op::where ? (holds ? 1 : 2) : (holds ? 1 - side : side)];
+  }
+  return std::nullopt;
+}
+
 ExprId KernelBuilder::add(Expr expr) {
-  expr.axes = expr.index.axes();
-  expr.pass = 0;
+  if (const std::optional<ExprId> simpler = folded(expr)) return *simpler;
   const bool reduced = expr.kind == Expr::kReduced;
+  expr.axes = reduced && kernel_.running == Kernel::kEach ? kernel_.domain.inner : expr.index.axes();
+  expr.pass = 0;
   for (const ExprId operand : reduced ? kernel_.reductions[expr.source].inputs : expr.operands) {
     expr.axes |= kernel_[operand].axes & (reduced ? kernel_.domain.outer() : ~AxisSet{0});
     expr.pass = std::max(expr.pass, kernel_[operand].pass + reduced);
@@ -44,14 +61,21 @@ ExprId KernelBuilder::saturate(ExprId operand, DType to) {
 }
 
 // In memory a boolean is a byte. In a CPU's registers it is a mask.
-ExprId KernelBuilder::load(BufferId buffer, const Index& address, DType type) {
+ExprId KernelBuilder::load(BufferId buffer, const IndexExpr& address, DType type,
+                           std::optional<ExprId> offset) {
   const DType stored = type == DType::boolean ? DType::uint8 : type;
-  return cast(add({.kind = Expr::kLoad, .dtype = stored, .source = buffer, .index = address}), type);
+  return cast(add({.kind = Expr::kLoad,
+                   .dtype = stored,
+                   .operands = offset ? Exprs{*offset} : Exprs(),
+                   .source = buffer,
+                   .index = address}),
+              type);
 }
 
-void KernelBuilder::store(BufferId buffer, const Index& address, ExprId value) {
+void KernelBuilder::store(BufferId buffer, const IndexExpr& address, ExprId value,
+                          std::optional<ExprId> offset) {
   kernel_.stores.push_back(
-      {buffer, address, dtype(value) == DType::boolean ? cast(value, DType::uint8) : value});
+      {buffer, address, dtype(value) == DType::boolean ? cast(value, DType::uint8) : value, offset});
 }
 
 Exprs KernelBuilder::sum(const Exprs& a, const Exprs& b) {
@@ -105,6 +129,14 @@ Exprs KernelBuilder::reduce(const Reduction& reduction) {
 Exprs KernelBuilder::combine(Reducer reducer, const Exprs& a, const Exprs& b) {
   if (reducer == Reducer::sum) return sum(a, b);
   if (reducer == Reducer::prod) return product(a, b);
+  if (reducer == Reducer::recurrence) {
+    const auto half = std::ssize(a) / 2;
+    const Exprs factor(b.begin(), b.begin() + half);
+    Exprs state = product(factor, {a.begin(), a.begin() + half});
+    for (const ExprId part : sum(product(factor, {a.begin() + half, a.end()}), {b.begin() + half, b.end()}))
+      state.push_back(part);
+    return state;
+  }
   const bool greatest = seeks_greatest(reducer);
   if (a.size() == 1) {
     if (dtype(a[0]) == DType::boolean) return {apply(greatest ? Op::bit_or : Op::bit_and, {a[0], b[0]})};

@@ -8,12 +8,22 @@ namespace {
 
 std::string reference(ExprId id) { return fmt::format("v{}", id); }
 
+std::string element_text(BufferId buffer, const IndexExpr& address, std::optional<ExprId> offset) {
+  return fmt::format("b{}[{}{}]", buffer, to_string(address), offset ? " + " + reference(*offset) : "");
+}
+
 std::string text_of(const Kernel& kernel, const Expr& expr) {
   switch (expr.kind) {
     case Expr::kLiteral: return to_string(expr.value);
     case Expr::kParameter: return "parameter " + to_string(expr.value);
     case Expr::kIndex: return to_string(expr.index);
-    case Expr::kLoad: return fmt::format("b{}[{}]", expr.source, to_string(expr.index));
+    case Expr::kInside: return fmt::format("0 <= {} < {}", to_string(expr.index), to_string(expr.extent));
+    case Expr::kLoad:
+      return element_text(expr.source, expr.index,
+                          expr.operands.empty() ? std::nullopt : std::optional(expr.operands[0]));
+    case Expr::kCheck:
+      return fmt::format("{} v{} < {}", expr.can_fault() ? "check" : "clamp", expr.operands[0],
+                         to_string(expr.extent));
     case Expr::kApply:
       return fmt::format("{} {}", info(expr.op).name, join(collect(expr.operands, reference)));
     default: break;
@@ -35,6 +45,7 @@ std::vector<Scalar> Kernel::initial_state(const Reduction& reduction) const {
   auto state = collect(reduction.inputs,
                        [&](ExprId input) { return identity_of(reduction.reducer, exprs[input].dtype); });
   if (reduction.reducer == Reducer::prod && state.size() == 2) state[1] = {0, state[1].dtype()};
+  if (reduction.reducer == Reducer::recurrence) state[0] = {1, state[0].dtype()};
   if (finds_position(reduction.reducer)) state.back() = Scalar::highest(DType::int64);
   return state;
 }
@@ -50,6 +61,7 @@ void verify(const Kernel& kernel) {
     for (const ExprId operand : expr.operands) ensure(operand < id, "an expression comes before its operand");
   }
   for (const Store& store : kernel.stores) {
+    if (kernel.scatter) continue;
     const AxisSet axes = store.address.axes() | (kernel.chunk_axis ? bit(*kernel.chunk_axis) : 0);
     ensure(axes == domain.all() || axes == domain.outer(), "a store writes an element more than once");
     ensure((kernel[store.value].axes & ~axes) == 0, "a stored value varies where its address does not");
@@ -68,7 +80,8 @@ std::string dump(const Kernel& kernel) {
     text += fmt::format("      v{}: {} = {}\n", id, to_string(kernel[id].dtype), text_of(kernel, kernel[id]));
   }
   for (const Store& store : kernel.stores) {
-    text += fmt::format("      b{}[{}] = v{}\n", store.buffer, to_string(store.address), store.value);
+    text += fmt::format("      {} {} v{}\n", element_text(store.buffer, store.address, store.offset),
+                        kernel.scatter ? kernel.scatter->name() : "=", store.value);
   }
   return text;
 }

@@ -22,9 +22,12 @@ struct Expr {
     kLiteral,    // `value`
     kParameter,  // `value`, passed at the launch; `source` tells parameters apart
     kIndex,      // `index`, as a number
-    kLoad,       // element `index` of buffer `source`
+    kInside,     // whether `index` lies in [0, `extent`)
+    kLoad,       // element `index` of buffer `source`, or as far beyond it as an operand says
+    kCheck,      // the operand as a position below `extent`; a bad one is left in element `part` of buffer
+                 // `source`, if any
     kApply,      // `op` of `operands`
-    kReduced,    // entry `part` of the final state of reduction `source`
+    kReduced,    // entry `part` of the state of reduction `source`
   };
   Kind kind;
   DType dtype;
@@ -33,15 +36,18 @@ struct Expr {
   int source = 0;
   int part = 0;
   Scalar value{};
-  Index index{};
+  IndexExpr index{};
+  Size extent{};
 
   AxisSet axes = 0;
   int pass = 0;  // how many passes over the inner axes must finish first
 
+  bool can_fault() const { return kind == kCheck && source >= 0; }
   auto operator<=>(const Expr&) const = default;
 };
 
-/// The state is a value of one or two parts, then its position if the reducer finds one.
+/// The state is a value of one or two parts, then its position if the reducer finds one. That of a
+/// recurrence is a factor and a term.
 struct Reduction {
   Reducer reducer;
   Exprs inputs;  // the state of one element
@@ -50,8 +56,9 @@ struct Reduction {
 
 struct Store {
   BufferId buffer;
-  Index address;
+  IndexExpr address;
   ExprId value;
+  std::optional<ExprId> offset{};  // added to the address, in a kernel that scatters
 };
 
 struct Kernel {
@@ -61,6 +68,12 @@ struct Kernel {
   std::vector<Store> stores;
   /// An outer axis along which each row covers one chunk of the inner axes rather than all of them.
   std::optional<int> chunk_axis;
+  /// A running kernel has one inner axis and one reduction, which takes the elements in order. Expressions
+  /// see its state after each of them, or only after the last.
+  enum Running : std::uint8_t { kNo, kEach, kLast };
+  Running running = kNo;
+  /// A kernel that scatters has no inner axes, and its stores may meet.
+  std::optional<Scatter> scatter;
 
   const Expr& operator[](ExprId id) const { return exprs[id]; }
   bool is_inner(AxisSet axes) const { return (axes & domain.inner) != 0; }
@@ -78,13 +91,16 @@ class KernelBuilder {
   ExprId literal(const Scalar& value) {
     return add({.kind = Expr::kLiteral, .dtype = value.dtype(), .value = value});
   }
-  ExprId index(const Index& index) {
+  ExprId index(const IndexExpr& index) {
     return add({.kind = Expr::kIndex, .dtype = DType::int64, .index = index});
   }
   ExprId apply(Op op, const Exprs& operands);
   ExprId cast(ExprId operand, DType dtype);
-  ExprId load(BufferId buffer, const Index& address, DType dtype);
-  void store(BufferId buffer, const Index& address, ExprId value);
+  ExprId inside(const IndexExpr& position, const Size& extent) {
+    return add({.kind = Expr::kInside, .dtype = DType::boolean, .index = position, .extent = extent});
+  }
+  ExprId load(BufferId buffer, const IndexExpr& address, DType dtype, std::optional<ExprId> offset = {});
+  void store(BufferId buffer, const IndexExpr& address, ExprId value, std::optional<ExprId> offset = {});
 
   // These take values of one part, or of two if complex.
   Exprs sum(const Exprs& a, const Exprs& b);
@@ -93,11 +109,12 @@ class KernelBuilder {
 
   /// The final state of a loop over the inner axes.
   Exprs reduce(const Reduction& reduction);
-  /// The state of two runs of elements together. Their order does not matter.
+  /// The state of two runs of elements together. Only for a recurrence does their order matter.
   Exprs combine(Reducer reducer, const Exprs& a, const Exprs& b);
 
  private:
   DType dtype(ExprId id) const { return kernel_[id].dtype; }
+  std::optional<ExprId> folded(const Expr& expr);
   ExprId saturate(ExprId operand, DType dtype);
   ExprId is_nan(const Exprs& value);
   ExprId is_less(const Exprs& a, const Exprs& b);
@@ -111,7 +128,8 @@ class KernelBuilder {
 inline int parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
 
 /// `buffers[node]` is the memory of each node that is loaded or stored.
-Kernel lower(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers);
+Kernel lower(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers,
+             BufferId faults);
 
 void verify(const Kernel& kernel);
 std::string dump(const Kernel& kernel);

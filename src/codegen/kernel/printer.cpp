@@ -58,15 +58,15 @@ void Printer::print(const Kernel& kernel, ExprId id, std::map<ExprId, std::strin
     return;
   }
   const std::string& name = names[id] = fmt::format("v{}", value_count_++);
+  const Texts operands = collect(expr.operands, [&](ExprId operand) { return names.at(operand); });
   if (expr.kind == Expr::kApply) {
-    const Texts operands = collect(expr.operands, [&](ExprId operand) { return names.at(operand); });
     define_operation(name, expr, kernel[expr.operands.back()].dtype, operands);
   } else if (expr.kind == Expr::kParameter) {
     const KernelArgument argument{KernelArgument::kNumber, expr.value.bits()[0]};
     define(name, expr.dtype,
            uniform(parameter(element_type(expr.dtype), name + "_in", argument), expr.dtype));
   } else {
-    define(name, expr.dtype, access(expr));
+    define(name, expr.dtype, access(expr, operands));
   }
 }
 
@@ -141,15 +141,17 @@ void Printer::decode(const std::vector<int>& axes, const std::string& position) 
   if (!axes.empty()) out_.line("const idx j{} = {};", axes[0], rest);
 }
 
-std::string Printer::index(const Index& index) {
+std::string Printer::index(const IndexExpr& index) {
   Texts parts;
   for (const auto& [atom, coefficient] : index.terms()) {
     std::string text = fmt::format("j{}", atom.axis);
     if (atom.dividend) {
       const std::string inside = this->index(*atom.dividend);
       const std::string dividend = atom.dividend->as_axis() ? inside : "(" + inside + ")";
-      text = quotient(dividend, atom.size);
-      if (atom.kind == Index::Atom::kRemainder)
+      text = atom.kind == IndexExpr::Atom::kClamp
+                 ? fmt::format("clamped<idx>({}, {})", inside, size(atom.size))
+                 : quotient(dividend, atom.size);
+      if (atom.kind == IndexExpr::Atom::kRemainder)
         text = fmt::format("({} - {} * {})", dividend, text, size(atom.size));
     }
     parts.push_back(coefficient == 1 ? text : text + " * " + size(coefficient));
@@ -160,7 +162,31 @@ std::string Printer::index(const Index& index) {
 
 std::string Printer::size(const Size& size) {
   if (size.is_constant()) return std::to_string(size.value());
-  return number(sizes_.try_emplace(size, fmt::format("n{}", sizes_.size())).first->second, size.value());
+  const auto [found, is_new] = sizes_.try_emplace(size, fmt::format("n{}", sizes_.size()));
+  if (!size.moves()) return number(found->second, size.value());
+  if (is_new) moving_.push_back(size);
+  return parameter("idx", found->second, {KernelArgument::kMoving, moving_.size() - 1});
+}
+
+std::string Printer::element(BufferId id, const IndexExpr& address, const std::string& offset) {
+  const std::string name = buffer(id);
+  if (offset.empty()) return fmt::format("{}[{}]", name, index(address));
+  return fmt::format("{}[{}{}]", name, address == IndexExpr() ? "" : index(address) + " + ", offset);
+}
+
+std::string Printer::fault_word(const Expr& check) {
+  return check.can_fault() ? "&" + element(check.source, Size(check.part)) : "nullptr";
+}
+
+std::string Printer::combined(const std::string& old, const std::string& value) const {
+  const std::optional<Op> op = kernel_.scatter->combine;
+  return op ? code({.kind = Expr::kApply, .op = *op}, {old, value}, "") : value;
+}
+
+Launch Printer::with_arguments(Launch launch) const {
+  launch.arguments = collect(parameters_, [](const Parameter& p) { return p.argument; });
+  launch.moving = moving_;
+  return launch;
 }
 
 std::string Printer::buffer(BufferId id) {
@@ -168,7 +194,9 @@ std::string Printer::buffer(BufferId id) {
       buffer_names_.try_emplace(id, fmt::format("b{}", buffer_names_.size())).first->second;
   const DType dtype = buffers_[id].dtype == DType::boolean ? DType::uint8 : real_dtype(buffers_[id].dtype);
   const bool written = std::any_of(kernel_.stores.begin(), kernel_.stores.end(),
-                                   [&](const Store& s) { return s.buffer == id; });
+                                   [&](const Store& s) { return s.buffer == id; }) ||
+                       std::any_of(kernel_.exprs.begin(), kernel_.exprs.end(),
+                                   [&](const Expr& e) { return e.can_fault() && e.source == id; });
   // A result that overwrites a variable is that variable's buffer, so different buffers that are written
   // never overlap. One that is both read and written promises nothing.
   const bool read = std::any_of(kernel_.exprs.begin(), kernel_.exprs.end(),

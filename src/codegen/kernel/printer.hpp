@@ -46,8 +46,8 @@ class Printer {
   virtual std::string value_type(DType dtype) const = 0;
   /// One element as a value.
   virtual std::string uniform(const std::string& element, DType dtype) const = 0;
-  /// A load, or an index as a number.
-  virtual std::string access(const Expr& expr) = 0;
+  /// An expression that depends on the position: a load, an index, a guard or a check.
+  virtual std::string access(const Expr& expr, const Texts& operands) = 0;
   virtual void define_operation(const std::string& name, const Expr& expr, DType operand_dtype,
                                 Texts operands) = 0;
   virtual std::string quotient(const std::string& dividend, const Size& divisor) = 0;
@@ -73,7 +73,15 @@ class Printer {
   /// Defines the axes from their position in row-major order.
   void decode(const std::vector<int>& axes, const std::string& position);
 
-  std::string index(const Index& index);
+  std::string index(const IndexExpr& index);
+  /// "b1[j0 + v2]"
+  std::string element(BufferId id, const IndexExpr& address, const std::string& offset = "");
+  /// Where a check reports to.
+  std::string fault_word(const Expr& check);
+  /// The operation that a scatter combines with, on two elements or values.
+  std::string combined(const std::string& old, const std::string& value) const;
+  /// With the arguments that the parameters so far need.
+  Launch with_arguments(Launch launch) const;
   std::string size(const Size& size);
   std::string buffer(BufferId id);
   /// A parameter of the given type, one for each name.
@@ -90,6 +98,7 @@ class Printer {
 
   std::map<ExprId, std::string> names_;
   std::map<Size, std::string> sizes_;
+  Sizes moving_;
   std::map<BufferId, std::string> buffer_names_;
   int value_count_ = 0;
 };

@@ -26,4 +26,13 @@ struct TwoStages {
 TwoStages split_into_chunks(const Kernel& kernel, std::int64_t chunks, bool rows_apart,
                             const NewBuffer& new_buffer);
 
+struct ThreeStages {
+  Kernel totals;   // of each chunk
+  Kernel carries;  // their running totals
+  Kernel finish;   // each chunk again, on from the carry before it
+};
+/// The same for a running kernel.
+ThreeStages split_running(const Kernel& kernel, std::int64_t chunks, bool rows_apart,
+                          const NewBuffer& new_buffer);
+
 }  // namespace symx

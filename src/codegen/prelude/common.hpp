@@ -5,6 +5,12 @@ constexpr bool kIsFloating = Element<T>(0.5) != 0;
 template <class T>
 constexpr int kBits = 8 * sizeof(Element<T>);
 
+/// The nearest index in [0, extent).
+template <class T>
+HELPER T clamped(T index, T extent) {
+  return index < 0 ? 0 : least(index, extent - 1);
+}
+
 template <class T>
 HELPER T magnitude(T x) {
   if constexpr (kIsFloating<T>)
@@ -16,6 +22,11 @@ HELPER T magnitude(T x) {
 template <class T>
 HELPER T sign(T x) {
   return x > T{} ? splat<T>(1) : x < T{} ? splat<T>(-1) : x == T{} ? T{} : x;
+}
+
+template <class T>
+HELPER T scale(T a, T b) {
+  return a == T{} ? a : a * b;
 }
 
 template <class T>

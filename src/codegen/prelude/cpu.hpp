@@ -116,7 +116,34 @@ HELPER V first_lanes(V value, int n, V others) {
 
 template <class V, class F>
 HELPER V tabulate(idx first, int n, F element) {
-  return from_lanes<V>([&](int lane) { return element(first + (lane < n ? lane : 0)); });
+  V value = splat<V>(element(first, 0));
+  for (int lane = 1; lane < n; ++lane) value[lane] = element(first + lane, lane);
+  return value;
+}
+
+HELPER bool inside(idx position, idx extent) { return u64(position) < u64(extent); }
+
+// These three are about n positions that are a step apart.
+HELPER bool all_inside(idx first, idx step, int n, idx extent) {
+  return inside(first, extent) && inside(first + step * (n - 1), extent);
+}
+HELPER bool all_outside(idx first, idx step, int n, idx extent) {
+  const idx last = first + step * (n - 1);
+  return (first < 0 && last < 0) || (first >= extent && last >= extent);
+}
+HELPER bool all_in_one_period(idx first, idx step, int n, idx period) {
+  return inside(first - quotient(first, period) * period + step * (n - 1), period);
+}
+
+/// Indices counted from the front, and held within the extent. One that needed holding goes to `fault`.
+template <class V>
+HELPER V checked(V indices, int n, idx extent, i64* fault) {
+  const V counted = indices < 0 ? indices + extent : indices;
+  const V held = counted < 0 ? V{} : counted >= extent ? splat<V>(extent - 1) : counted;
+  for (int lane = 0; fault != nullptr && lane < n; ++lane) {
+    if (held[lane] != counted[lane]) __atomic_store_n(fault, indices[lane], __ATOMIC_RELAXED);
+  }
+  return held;
 }
 
 template <class V>

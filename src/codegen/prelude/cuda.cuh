@@ -130,3 +130,66 @@ template <class T>
 HELPER T from_first(T value, int bits) {
   return T(__shfl_sync(~0u, +value, threadIdx.x & ~bits));
 }
+
+template <class T>
+HELPER bool inside(T position, T extent) {
+  return wrapping(position) < wrapping(extent);
+}
+
+/// An index counted from the front, and held within the extent. If it needed holding it goes to `fault`.
+HELPER i64 checked(i64 index, i64 extent, i64* fault) {
+  const i64 counted = index < 0 ? index + extent : index;
+  if (inside(counted, extent)) return counted;
+  if (fault != nullptr) *fault = index;
+  return counted < 0 ? 0 : extent - 1;
+}
+
+/// A narrow element is exchanged as part of the word around it.
+template <class T, class F>
+HELPER void update_atomically(T* element, F update) {
+  using Word = decltype(wrapping(T{}));
+  union Both {
+    Word word;
+    T elements[sizeof(Word) / sizeof(T)];
+  };
+  const u64 place = reinterpret_cast<u64>(element) % sizeof(Word) / sizeof(T);
+  Word* const word = reinterpret_cast<Word*>(element - place);
+  for (Word seen = *static_cast<volatile Word*>(word);;) {
+    Both next{seen};
+    next.elements[place] = update(next.elements[place]);
+    if (next.word == seen) return;
+    const Word found = atomicCAS(word, seen, next.word);
+    if (found == seen) return;
+    seen = found;
+  }
+}
+
+template <class T>
+HELPER void add_atomically(T* element, T value) {
+  using Word = decltype(wrapping(value));
+  if constexpr (sizeof(T) < 4) {
+    update_atomically(element, [&](T old) { return old + value; });
+  } else if constexpr (T(0.5) == 0) {
+    atomicAdd(reinterpret_cast<Word*>(element), Word(value));
+  } else if (sizeof(T) == 4 && fabs(value) < T(0x1p-100)) {
+    // The instruction flushes float32 subnormals, which cannot matter beside a larger value.
+    update_atomically(element, [&](T old) { return old + value; });
+  } else {
+    atomicAdd(element, value);
+  }
+}
+
+/// Whether the element falls to this block.
+template <class T>
+HELPER bool is_own(const T* element) {
+  return u32(reinterpret_cast<u64>(element) / sizeof(T)) % gridDim.x == blockIdx.x;
+}
+
+/// The threads of a warp that want to act do so one after another.
+template <class F>
+HELPER void in_turn(bool wants, F act) {
+  for (u32 waiting = __ballot_sync(~0u, wants); waiting != 0; waiting &= waiting - 1) {
+    if (threadIdx.x + 1 == __ffs(waiting)) act();
+    __syncwarp();
+  }
+}

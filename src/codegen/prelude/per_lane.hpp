@@ -53,6 +53,20 @@ HELPER f64 true_gamma(f64 x) { return tgamma(x); }
 
 constexpr f64 kPi = 3.141592653589793;
 
+/// exp(x^2) erfc(x). The square is split, since exp would magnify its rounding.
+HELPER f64 scaled_erfc(f64 x) {
+  if (x < -27) return f64_from_bits(0x7ff0000000000000u);
+  if (!(x > 25)) {
+    const f64 head = rint(x * 0x1p20) * 0x1p-20;
+    return exp(head * head) * (exp((x - head) * (x + head)) * erfc(x));
+  }
+  f64 series = 1;
+  for (int k = 9; k > 0; --k) series = 1 - series * (k - 0.5) / (x * x);
+  return series * 0.5641895835477563 / x;
+}
+
+HELPER f64 log_erfc(f64 x) { return x < 0.5 ? log1p(-erf(x)) : log(scaled_erfc(x)) - x * x; }
+
 /// Halley's iteration, from a series near 0 and from Winitzki's approximation elsewhere.
 HELPER f64 inverse_erf(f64 x) {
   const f64 size = x < 0 ? -x : x;
@@ -92,4 +106,31 @@ HELPER f64 digamma(f64 x) {
       (1.0 / 12 -
        s * (1.0 / 120 - s * (1.0 / 252 - s * (1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760 - s / 12))))));
   return log(x) - (0.5 / x + series) - passed - correction;
+}
+
+/// The sum of (q + k)^-s over k >= 0, for q > 0: the first terms, then Euler and Maclaurin's series.
+HELPER f64 hurwitz_zeta(f64 s, f64 q) {
+  const int steps = q < 14 + s ? int(15 + s - q) : 0;
+  const f64 a = q + steps;
+  const f64 bernoulli[] = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
+                           5.0 / 66, -691.0 / 2730, 7.0 / 6,  -3617.0 / 510};
+  f64 series = 0;
+  for (int k = 8; k > 0; --k) {
+    series = bernoulli[k - 1] + series * (s + 2 * k - 1) * (s + 2 * k) / ((2 * k + 1) * (2 * k + 2) * a * a);
+  }
+  f64 total = pow(a, 1 - s) * (1 / (s - 1) + (0.5 + series * s / (2 * a)) / a);
+  for (int k = steps; k-- > 0;) total += pow(q + k, -s);
+  return total;
+}
+
+/// The derivative of digamma of this order, which is at least 1.
+HELPER f64 polygamma(f64 order, f64 x) {
+  const f64 s = order + 1;
+  const f64 parity = int(s) % 2 == 0 ? 1 : -1;
+  f64 factor = parity;
+  for (int k = 2; k < s; ++k) factor *= k;
+  if (x > 0) return factor * hurwitz_zeta(s, x);
+  const f64 below = x - floor(x);
+  if (below == 0) return f64_from_bits(parity > 0 ? 0x7ff0000000000000u : 0x7ff8000000000000u);
+  return factor * (hurwitz_zeta(s, below) + parity * (hurwitz_zeta(s, ceil(x) - x) - hurwitz_zeta(s, 1 - x)));
 }

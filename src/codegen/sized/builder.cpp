@@ -23,6 +23,21 @@ Sizes without_unit_axes(const Sizes& shape) {
   return kept;
 }
 
+Indices own_indices(const Sizes& shape) {
+  int axis = 0;
+  return collect(shape, [&](const Size& extent) {
+    return extent.is(1) ? IndexExpr() : IndexExpr::axis(axis++, extent);
+  });
+}
+
+Indices without_unit_axes(const Indices& indices, const Sizes& shape) {
+  Indices kept;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!shape[axis].is(1)) kept.push_back(indices[axis]);
+  }
+  return kept;
+}
+
 Shaped SizedBuilder::add(decltype(SizedNode::op) op, DType dtype, const Sizes& shape,
                          std::vector<NodeId> operands) {
   graph_.nodes.push_back(
@@ -66,8 +81,34 @@ Shaped SizedBuilder::reshape(const Shaped& operand, const Sizes& shape) {
   return add(sized::Reshape{}, operand.dtype, shape, {*operand.node});
 }
 
-Shaped SizedBuilder::copy(const Shaped& operand) {
-  return add(sized::Copy{}, operand.dtype, operand.shape, {*operand.node});
+Shaped SizedBuilder::reindex(const Shaped& operand, const Indices& indices, const Sizes& shape) {
+  const Indices kept = without_unit_axes(indices, operand.shape);
+  if (kept.empty()) return broadcast({operand.node, {}, operand.dtype}, shape);
+  const Sizes extents = without_unit_axes(shape);
+  if (kept == identity_indices(extents) && values_of(extents) == values_of(graph_[*operand.node].shape))
+    return {operand.node, shape, operand.dtype};
+  return add(sized::Reindex{kept}, operand.dtype, shape, {*operand.node});
+}
+
+Shaped SizedBuilder::copy(const Shaped& operand, bool is_stored) {
+  return add(sized::Copy{is_stored}, operand.dtype, operand.shape, {*operand.node});
+}
+
+Shaped SizedBuilder::number(const Size& value) {
+  return value.is_constant() ? fill(Scalar(value.value()), {})
+                             : add(sized::Position{value}, DType::int64, {});
+}
+
+Shaped SizedBuilder::apply(Op op, const std::vector<Shaped>& operands, const Sizes& shape) {
+  return map({op, info(op).typing == Typing::boolean ? DType::boolean : operands.back().dtype}, operands,
+             shape);
+}
+
+Shaped SizedBuilder::prefix(const Prefix& prefix, const std::vector<Shaped>& operands) {
+  const Shaped& last = operands.back();
+  if (last.shape[prefix.axis].is(1)) return last;
+  return add(Prefix{prefix.reducer, without_units(prefix.axis, last.shape)}, last.dtype, last.shape,
+             collect(operands, [](const Shaped& operand) { return *operand.node; }));
 }
 
 Shaped SizedBuilder::map(const Map& op, const std::vector<Shaped>& operands, const Sizes& shape) {

@@ -17,6 +17,10 @@ struct Shaped {
 };
 
 Sizes without_unit_axes(const Sizes& shape);
+/// An index for each axis of the shape, in the axes of the node that will have it: 0 where the extent is 1.
+Indices own_indices(const Sizes& shape);
+/// Those of the indices, one for each axis of the shape, that its node has an axis for.
+Indices without_unit_axes(const Indices& indices, const Sizes& shape);
 
 class SizedBuilder {
  public:
@@ -31,7 +35,14 @@ class SizedBuilder {
   Shaped remap(const Shaped& operand, const std::vector<int>& axes, const Sizes& shape);
   Shaped broadcast(const Shaped& operand, const Sizes& shape);
   Shaped reshape(const Shaped& operand, const Sizes& shape);
-  Shaped copy(const Shaped& operand);
+  /// The operand at these indices, one for each of its axes, written in `own_indices(shape)`.
+  Shaped reindex(const Shaped& operand, const Indices& indices, const Sizes& shape);
+  Shaped copy(const Shaped& operand, bool is_stored = false);
+  /// An int64 scalar.
+  Shaped number(const Size& value);
+  /// A map over operands of one dtype, apart from the condition of `where`.
+  Shaped apply(Op op, const std::vector<Shaped>& operands, const Sizes& shape);
+  Shaped prefix(const Prefix& prefix, const std::vector<Shaped>& operands);
   Shaped map(const Map& op, const std::vector<Shaped>& operands, const Sizes& shape);
   Shaped reduce(Reducer reducer, const Shaped& operand, const Shape& axes, const Sizes& shape);
 

@@ -47,16 +47,10 @@ struct InMemory {
 
 /// The memory under a chain of views, if BLAS can read the matrices there as they lie.
 std::optional<InMemory> locate(const SizedGraph& graph, const Shaped& value, std::size_t batch_rank) {
-  NodeId id = *value.node;
-  Indices indices = identity_indices(graph[id].shape);
-  for (int depth = 0; graph[id].is_view(); id = graph[id].operands[0]) {
-    if (++depth > 4) return std::nullopt;
-    indices = graph.through_view(graph[id], indices);
-  }
-  const auto* load = graph[id].as<sized::Load>();
-  if (graph[id].is_leaf() && load == nullptr) return std::nullopt;
-  const Index address =
-      address_of(indices, load != nullptr ? load->strides : row_major_strides(graph[id].shape));
+  const std::optional<SizedGraph::Located> found = graph.locate(*value.node);
+  // A lone element may be on the host, and reach a GPU only as a kernel's argument.
+  if (!found || graph[found->node].shape.empty()) return std::nullopt;
+  const auto& [id, address] = *found;
 
   std::vector<std::int64_t> strides(batch_rank + 2 - value.shape.size());
   int axis = 0;
@@ -71,7 +65,7 @@ std::optional<InMemory> locate(const SizedGraph& graph, const Shaped& value, std
     const std::int64_t leading = extents[major] == 1 ? extents[minor] : strides[batch_rank + major];
     if ((extents[minor] == 1 || strides[batch_rank + minor] == 1) && leading >= extents[minor] &&
         leading <= INT_MAX) {
-      return InMemory{id, {major == 1, leading, std::span(strides).first(batch_rank)}};
+      return InMemory{id, {major == 1, leading, std::span(strides).first(batch_rank), address.offset()}};
     }
   }
   return std::nullopt;

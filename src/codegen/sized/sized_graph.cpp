@@ -10,25 +10,40 @@ namespace symx {
 namespace {
 
 constexpr std::int64_t kLongestUnrolled = 16;
-
-std::string name_of(const SizedNode& node) {
-  return std::visit(Overloaded{
-                        [](const sized::Load& load) { return fmt::format("load b{}", load.source); },
-                        [](const sized::Number& number) { return to_string(number.value); },
-                        [](const sized::Iota&) { return std::string("iota"); },
-                        [](const Map& map) { return map.name(); },
-                        [](const sized::Remap& remap) { return "remap" + to_string(Shape(remap.axes)); },
-                        [](const sized::Reshape&) { return std::string("reshape"); },
-                        [](const sized::Copy&) { return std::string("copy"); },
-                        [](const sized::Reduce& reduce) {
-                          return to_string(reduce.reducer) + to_string(Shape(reduce.axes));
-                        },
-                        [](const sized::Product&) { return std::string("product"); },
-                    },
-                    node.op);
-}
+constexpr int kMostViewsFollowed = 12;
 
 }  // namespace
+
+std::string name_of(const SizedNode& node) {
+  return std::visit(
+      Overloaded{
+          [](const sized::Load& load) { return fmt::format("load b{}", load.source); },
+          [](const sized::Number& number) { return to_string(number.value); },
+          [](const sized::Position& position) { return "position " + to_string(position.value); },
+          [](const sized::Inside& inside) {
+            return fmt::format("0 <= {} < {}", to_string(inside.position), to_string(inside.extent));
+          },
+          [](const sized::Reindex& view) {
+            return "reindex[" + join(collect(view.indices, [](const IndexExpr& i) { return to_string(i); })) +
+                   "]";
+          },
+          [](const sized::Check& check) { return std::string(check.fault ? "check_index" : "clamp_index"); },
+          [](const sized::Gather& gather) { return "gather[" + to_string(gather.address) + "]"; },
+          [](const sized::Scatter& scatter) {
+            return Scatter{scatter.combine}.name() + "[" + to_string(scatter.address) + "]";
+          },
+          [](const Prefix& prefix) { return prefix.name(); },
+          [](const Map& map) { return map.name(); },
+          [](const sized::Remap& remap) { return "remap" + to_string(Shape(remap.axes)); },
+          [](const sized::Reshape&) { return std::string("reshape"); },
+          [](const sized::Copy&) { return std::string("copy"); },
+          [](const sized::Reduce& reduce) {
+            return to_string(reduce.reducer) + to_string(Shape(reduce.axes));
+          },
+          [](const sized::Product&) { return std::string("product"); },
+      },
+      node.op);
+}
 
 std::int64_t SizedNode::size() const { return element_count(values_of(shape)); }
 
@@ -46,7 +61,33 @@ bool SizedGraph::needs_loop(const SizedNode& node) const {
 Indices SizedGraph::through_view(const SizedNode& view, const Indices& indices) const {
   if (const auto* remap = view.as<sized::Remap>())
     return collect(remap->axes, [&](int axis) { return indices[axis]; });
+  if (const auto* reindex = view.as<sized::Reindex>())
+    return collect(reindex->indices, [&](const IndexExpr& index) { return index.substitute(indices); });
   return reshape_indices(indices, view.shape, nodes[view.operands[0]].shape);
+}
+
+std::optional<SizedGraph::Beneath> SizedGraph::beneath_views(NodeId id) const {
+  Indices indices = identity_indices(nodes[id].shape);
+  for (int depth = 0; nodes[id].is_view(); id = nodes[id].operands[0]) {
+    const auto is_heavy = [](const IndexExpr& index) { return index.weight() > kHeaviestIndex; };
+    if (++depth > kMostViewsFollowed || std::any_of(indices.begin(), indices.end(), is_heavy))
+      return std::nullopt;
+    indices = through_view(nodes[id], indices);
+  }
+  return Beneath{id, std::move(indices)};
+}
+
+std::optional<SizedGraph::Located> SizedGraph::locate(NodeId id) const {
+  const std::optional<Beneath> found = beneath_views(id);
+  if (!found || (nodes[found->node].is_leaf() && !nodes[found->node].is_one_of<sized::Load>()))
+    return std::nullopt;
+  IndexExpr address = address_of(found->indices, strides_of(found->node));
+  return address.is_linear() ? std::optional(Located{found->node, std::move(address)}) : std::nullopt;
+}
+
+Sizes SizedGraph::strides_of(NodeId id) const {
+  const auto* load = nodes[id].as<sized::Load>();
+  return load != nullptr ? load->strides : row_major_strides(nodes[id].shape);
 }
 
 void verify(const SizedGraph& graph) {

@@ -11,12 +11,15 @@
 
 #include "codegen/gemm.hpp"
 #include "codegen/index/index.hpp"
-#include "codegen/signature.hpp"
+#include "codegen/program.hpp"
 #include "graph/ir/graph.hpp"
 
 namespace symx {
 
 using NodeId = int;
+
+/// Views are not followed to an index with more atoms than this.
+inline constexpr int kHeaviestIndex = 64;
 
 namespace sized {
 
@@ -30,20 +33,52 @@ struct Number {
   Scalar value;
   bool fixed;
 };
-struct Iota {};
+// An IndexExpr in a node is written in the node's own axes.
+
+/// An index as a number.
+struct Position {
+  IndexExpr value;
+};
+/// Whether an index lies in [0, extent).
+struct Inside {
+  IndexExpr position;
+  Size extent;
+};
 /// Permutes and broadcasts: the operand's axis k runs along the result's `axes[k]`.
 struct Remap {
   std::vector<int> axes;
 };
 struct Reshape {};
+/// Any other view: where the operand is read.
+struct Reindex {
+  Indices indices;
+};
 /// The operand again, so that it can be given memory of its own.
-struct Copy {};
+struct Copy {
+  bool is_stored = false;  // rather than left to fusion
+};
+/// Counts indices from the front and clamps them.
+struct Check {
+  Size extent;
+  std::optional<int> fault;  // the entry of `checks` that reports a bad index, if there can be one
+};
+/// Reads the memory of the first operand at `address` plus the second operand.
+struct Gather {
+  IndexExpr address;
+};
+/// A copy of the first operand's memory, then changed in place. The second operand has the values. A third,
+/// if there is one, is added to `address`. Those three are laid out over `selection`.
+struct Scatter {
+  std::optional<Op> combine;
+  Repeats repeats;
+  Sizes selection;
+  IndexExpr address;
+};
 struct Reduce {
   Reducer reducer;
   std::vector<int> axes;
 };
-/// The operands are the memory of a, of b and, unless beta is 0, of c. If c is a Copy, the product is
-/// accumulated there.
+/// The operands are the memory of a, of b and, unless beta is 0, of c.
 struct Product {
   Gemm gemm;
 };
@@ -51,8 +86,9 @@ struct Product {
 }  // namespace sized
 
 struct SizedNode {
-  std::variant<sized::Load, sized::Number, sized::Iota, Map, sized::Remap, sized::Reshape, sized::Copy,
-               sized::Reduce, sized::Product>
+  std::variant<sized::Load, sized::Number, sized::Position, sized::Inside, Map, sized::Remap, sized::Reshape,
+               sized::Reindex, sized::Copy, sized::Check, sized::Gather, sized::Scatter, sized::Reduce,
+               Prefix, sized::Product>
       op;
   DType dtype;
   Sizes shape;
@@ -63,8 +99,19 @@ struct SizedNode {
   const T* as() const {
     return std::get_if<T>(&op);
   }
+  template <class... T>
+  bool is_one_of() const {
+    return (std::holds_alternative<T>(op) || ...);
+  }
   bool is_leaf() const { return operands.empty(); }
-  bool is_view() const { return as<sized::Remap>() != nullptr || as<sized::Reshape>() != nullptr; }
+  bool is_view() const { return is_one_of<sized::Remap, sized::Reshape, sized::Reindex>(); }
+  /// Whether it takes a kernel or a library call of its own.
+  bool runs_alone() const { return is_one_of<sized::Scatter, Prefix, sized::Product>(); }
+  /// Whether it needs all of operand k in memory beforehand.
+  bool reads_memory_of(std::size_t k) const {
+    return is_one_of<sized::Product>() || (k == 0 && is_one_of<sized::Gather, sized::Scatter>());
+  }
+  bool can_fault() const { return as<sized::Check>() != nullptr && as<sized::Check>()->fault; }
   std::int64_t size() const;
 };
 
@@ -78,6 +125,7 @@ struct SizedGraph {
   std::vector<SizedNode> nodes;  // operands first
   std::vector<Result> results;   // no two share a node, and none is a leaf
   std::vector<Array> constants;
+  std::vector<IndexCheck> checks;
 
   const SizedNode& operator[](NodeId id) const { return nodes[id]; }
   /// The extents that a reduction removes.
@@ -86,12 +134,28 @@ struct SizedGraph {
   bool needs_loop(const SizedNode& node) const;
   /// Where a view reads its operand.
   Indices through_view(const SizedNode& view, const Indices& indices) const;
+
+  /// The node under a chain of views, and where it is read for each element of the top one.
+  struct Beneath {
+    NodeId node;
+    Indices indices;
+  };
+  std::optional<Beneath> beneath_views(NodeId id) const;
+  /// Where each element lies in the memory of a load or of a node that could be stored, if that is linear.
+  struct Located {
+    NodeId node;
+    IndexExpr address;
+  };
+  std::optional<Located> locate(NodeId id) const;
+  /// The strides of a load, or those that the node has if it is stored.
+  Sizes strides_of(NodeId id) const;
 };
 
 /// Throws the user's shape errors.
-SizedGraph specialize(const Graph& graph, const Signature& signature);
+SizedGraph specialize(const Graph& graph, const Signature& signature, const Target& target);
 
 void verify(const SizedGraph& graph);
+std::string name_of(const SizedNode& node);
 /// "%3 (exp at fit.cpp:12)"
 std::string describe(const SizedGraph& graph, NodeId id);
 std::string dump(const SizedGraph& graph);

@@ -1,27 +1,34 @@
 // The shape of every node at one call.
 #include "graph/ir/call_shapes.hpp"
 
-#include <unordered_set>
+#include <algorithm>
 
 #include "core/support.hpp"
 
 namespace symx {
 
-CallShapes::CallShapes(const Graph& graph, std::span<const Binding> bindings) {
+CallShapes::CallShapes(const Graph& graph, std::span<const Binding> bindings, bool clamps_indices)
+    : clamps_indices_(clamps_indices) {
   for (std::size_t i = 0; i < bindings.size(); ++i) bindings_[&node_of(graph.variables[i])] = &bindings[i];
-  const Vars order = topological_order(graph.results);
+  const Vars order = topological_order(graph.roots());
   for (const Var& var : order) visit(node_of(var));
   // Once more, so that an equality found late holds for the early nodes too.
   if (!replaced_.empty()) {
     for (const Var& var : order) visit(node_of(var));
   }
-  bindings_.clear();
+  bindings_ = {};
 }
 
 void CallShapes::visit(const Node& node) {
   Facts facts{.shape = infer(node)};
   if (node.on_host) facts.value = host_value(node);
-  if (facts.value && node.dtype == DType::int64 && facts.value->as<std::int64_t>() >= 0) {
+  if (facts.value) {
+    const std::span<const Var> operands = node.data_operands();
+    facts.moves = node.is_variable()
+                      ? bindings_.at(&node)->moves
+                      : std::any_of(operands.begin(), operands.end(), [&](const Var& v) { return moves(v); });
+  }
+  if (facts.value && !facts.moves && node.dtype == DType::int64 && facts.value->as<std::int64_t>() >= 0) {
     facts.size = host_size(node, facts.value->as<std::int64_t>());
   }
   facts_[&node] = std::move(facts);
@@ -47,6 +54,11 @@ Size CallShapes::host_size(const Node& node, std::int64_t value) {
     const std::optional<Size>& a = facts_.at(&node_of(node.operands[0])).size;
     const std::optional<Size>& b = facts_.at(&node_of(node.operands[1])).size;
     if (a && b && a->value() <= value && b->value() <= value) return *a * *b;
+  }
+  // So does an extent with a number added, which then lines up with that extent's slices and pads.
+  if ((node.is(Op::add) || node.is(Op::subtract)) && literal_value(node.operands[1]) != nullptr) {
+    if (const std::optional<Size>& a = facts_.at(&node_of(node.operands[0])).size)
+      return *a + (value - a->value());
   }
   return derived(node, value);
 }
@@ -93,17 +105,32 @@ void CallShapes::equate(const Size& a, const Size& b) {
   if (dropped.as_symbol() && is_older(kept, dropped)) replaced_.emplace(dropped.as_symbol()->id, kept);
 }
 
-std::vector<bool> find_sizing_inputs(const Graph& graph) {
+AxisSlice::Range CallShapes::moving_range(const Node& node, const AxisSlice::Range& now,
+                                          std::int64_t extent) {
+  const auto [found, is_new] = offset_symbols_.try_emplace(node.serial);
+  if (is_new) {
+    found->second = Size(Size::Symbol{next_symbol_++, extent - 1, static_cast<int>(offsets_.size())});
+    offsets_.push_back(now.first.value());
+    moving_counts_.push_back(now.count.value());
+  }
+  return {found->second, derived(node, now.count.value())};
+}
+
+std::vector<Need> find_needs(const Graph& graph) {
+  Vars bounds;
   Vars extents;
-  for (const Var& var : topological_order(graph.results)) {
+  for (const Var& var : topological_order(graph.roots())) {
     const Node& node = node_of(var);
-    if (node.as<Extent>() != nullptr) continue;
+    if (node.is_one_of<AxisSlice>())
+      bounds.insert(bounds.end(), node.operands.begin() + 1, node.operands.end());
+    if (!node.is_one_of<Iota, Broadcast, Reshape>()) continue;
     extents.insert(extents.end(), node.operands.begin() + std::ssize(node.data_operands()),
                    node.operands.end());
   }
-  const Vars sources = topological_order(extents, Edges::data);
-  const std::unordered_set<Var> sizing(sources.begin(), sources.end());
-  return collect(graph.variables, [&](const Var& variable) { return sizing.contains(variable); });
+  NodeMap<Need> needs;
+  for (const Var& var : topological_order(bounds, Edges::data)) needs[&node_of(var)] = Need::slices;
+  for (const Var& var : topological_order(extents, Edges::data)) needs[&node_of(var)] = Need::extents;
+  return collect(graph.variables, [&](const Var& variable) { return needs[&node_of(variable)]; });
 }
 
 }  // namespace symx

@@ -14,7 +14,8 @@ namespace symx {
 /// What planning knows of one variable's value.
 struct Binding {
   Shape shape;
-  std::optional<Scalar> value;  // of a scalar input that some extent follows from
+  std::optional<Scalar> value;  // of a scalar input that some extent or slice follows from
+  bool moves = false;           // only slices follow from it, and the plan must serve its other values too
 };
 
 /// Inner extents up to this are compiled in, so that their loops unroll into registers.
@@ -24,15 +25,21 @@ inline constexpr std::int64_t kTinyExtent = 8;
 /// extents that the graph forces to be equal as the same Size.
 class CallShapes final : public ShapeScope {
  public:
-  CallShapes(const Graph& graph, std::span<const Binding> bindings);
+  CallShapes(const Graph& graph, std::span<const Binding> bindings, bool clamps_indices);
 
   Sizes shape(const Var& var) const override { return facts_.at(&node_of(var)).shape; }
   /// The value of a scalar that follows from the shapes and the bound values.
   const std::optional<Scalar>& value(const Var& var) const { return facts_.at(&node_of(var)).value; }
   /// A new symbol, equal to no other.
   Size fresh(std::int64_t value) { return Size(Size::Symbol{next_symbol_++, value}); }
+  // For each slice that moves: where it starts at this call, and how many elements it has.
+  const std::vector<std::int64_t>& offsets() const { return offsets_; }
+  const std::vector<std::int64_t>& moving_counts() const { return moving_counts_; }
 
   Size extent(const Var& var) override;
+  bool moves(const Var& var) const override { return facts_.at(&node_of(var)).moves; }
+  AxisSlice::Range moving_range(const Node& node, const AxisSlice::Range& now, std::int64_t extent) override;
+  bool clamps_indices() const override { return clamps_indices_; }
   Sizes variable_shape(const Node& node, const Shape& declared) override;
   Size derived(const Node& node, std::int64_t value) override { return symbol(node, -1, value); }
   void equate(const Size& a, const Size& b) override;
@@ -42,6 +49,7 @@ class CallShapes final : public ShapeScope {
     Sizes shape;
     std::optional<Scalar> value;
     std::optional<Size> size;  // the value, if it is an int64 that is not negative
+    bool moves = false;
   };
 
   void visit(const Node& node);
@@ -54,10 +62,15 @@ class CallShapes final : public ShapeScope {
   NodeMap<Facts> facts_;
   std::map<std::pair<std::size_t, int>, Size> symbols_;  // by node and slot
   std::map<int, Size> replaced_;                         // symbols found equal to an older one or a constant
+  std::map<std::size_t, Size> offset_symbols_;           // by node
+  std::vector<std::int64_t> offsets_;
+  std::vector<std::int64_t> moving_counts_;
   int next_symbol_ = 0;
+  bool clamps_indices_;
 };
 
-/// For each variable, whether some extent follows from its value.
-std::vector<bool> find_sizing_inputs(const Graph& graph);
+/// What planning needs a variable's value for.
+enum class Need : std::uint8_t { nothing, slices, extents };
+std::vector<Need> find_needs(const Graph& graph);
 
 }  // namespace symx

@@ -9,9 +9,25 @@
 
 namespace symx {
 
+Vars Graph::roots() const {
+  Vars both = results;
+  both.insert(both.end(), checks.begin(), checks.end());
+  return both;
+}
+
+void Graph::set_roots(const Vars& roots) {
+  checks.assign(roots.begin() + std::ssize(results), roots.end());
+  results.assign(roots.begin(), roots.begin() + std::ssize(results));
+}
+
 Vars topological_order(const Vars& roots, Edges edges) {
+  return topological_order(
+      roots, [&](const Node& node) { return edges == Edges::every ? node.operands : node.data_operands(); });
+}
+
+Vars topological_order(const Vars& roots, const std::function<std::span<const Var>(const Node&)>& edges) {
   Vars order;
-  std::unordered_set<const Node*> seen;
+  NodeMap<bool> seen;
   struct Visit {
     const Var* var;
     std::span<const Var> unvisited;
@@ -27,8 +43,7 @@ Vars topological_order(const Vars& roots, Edges edges) {
     const Var& next = top.unvisited.front();
     top.unvisited = top.unvisited.subspan(1);
     const Node& node = node_of(next);
-    if (seen.insert(&node).second)
-      stack.push_back({&next, edges == Edges::every ? node.operands : node.data_operands()});
+    if (seen.try_emplace(&node).second) stack.push_back({&next, edges(node)});
   }
   return order;
 }
@@ -55,7 +70,32 @@ Vars transform(const Vars& roots, const std::function<Var(const Var&, Vars)>& re
   for (const Var& var : topological_order(roots)) {
     const Node& node = node_of(var);
     const OriginScope scope(node.origin);
-    replacements.emplace(&node, replace(var, collect(node.operands, replacement)));
+    replacements.try_emplace(&node, replace(var, collect(node.operands, replacement)));
+  }
+  return collect(roots, replacement);
+}
+
+Vars replace_nodes(const Vars& roots, const Vars& from, const Vars& to) {
+  NodeMap<Var> replacements;
+  std::size_t oldest = SIZE_MAX;
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    replacements.try_emplace(&node_of(from[i]), to[i]);
+    oldest = std::min(oldest, node_of(from[i]).serial);
+  }
+  const auto is_settled = [&](const Node& node) {
+    return node.serial < oldest || replacements.contains(&node);
+  };
+  const auto replacement = [&](const Var& var) {
+    return node_of(var).serial < oldest ? var : replacements.at(&node_of(var));
+  };
+  const auto edges = [&](const Node& node) {
+    return is_settled(node) ? std::span<const Var>() : node.operands;
+  };
+  for (const Var& var : topological_order(roots, edges)) {
+    const Node& node = node_of(var);
+    if (is_settled(node)) continue;
+    const OriginScope scope(node.origin);
+    replacements.try_emplace(&node, with_operands(var, collect(node.operands, replacement)));
   }
   return collect(roots, replacement);
 }
@@ -67,7 +107,7 @@ void verify(const Graph& before, const Graph& after) {
     ensure(before.results[i].rank() == after.results[i].rank(), "a pass changed a result's rank");
   }
   const std::unordered_set<Var> variables(after.variables.begin(), after.variables.end());
-  for (const Var& var : topological_order(after.results)) {
+  for (const Var& var : topological_order(after.roots())) {
     // Each node checked its own operands when it was built.
     ensure(!node_of(var).is_variable() || variables.contains(var), "a pass introduced a variable");
   }
@@ -78,7 +118,7 @@ std::string dump(const Graph& graph) {
   const auto name_of = [&](const Var& var) { return names.at(&node_of(var)); };
   std::string text;
   int count = 0;
-  for (const Var& var : topological_order(graph.results)) {
+  for (const Var& var : topological_order(graph.roots())) {
     const Node& node = node_of(var);
     if (node.as<Literal>() != nullptr) {
       names[&node] = node.primitive_name();

@@ -3,24 +3,28 @@
 
 #include <functional>
 #include <string>
-#include <unordered_map>
 
 #include "graph/ir/node.hpp"
+#include "graph/ir/node_map.hpp"
 
 namespace symx {
 
 struct Graph {
   Vars variables;  // inputs and shared variables, in the order in which a call binds them
   Vars results;
-};
+  Vars checks{};  // of indices, which are made even if the optimiser finds that no result needs them
 
-template <class T>
-using NodeMap = std::unordered_map<const Node*, T>;
+  /// The results, then the checks.
+  Vars roots() const;
+  void set_roots(const Vars& roots);
+};
 
 enum class Edges { every, data };
 
 /// Every node that the roots depend on, operands first. The order follows from the structure alone.
 Vars topological_order(const Vars& roots, Edges edges = Edges::every);
+/// The same along edges of the caller's choice. The spans must stay valid.
+Vars topological_order(const Vars& roots, const std::function<std::span<const Var>(const Node&)>& edges);
 /// How often each node's elements are read, a root counting once.
 NodeMap<int> count_uses(const Vars& roots);
 
@@ -30,6 +34,9 @@ Var with_operands(const Var& var, Vars operands);
 /// Maps a graph from the leaves up. `replace` gets each old node and its operands' replacements, and the
 /// nodes that it builds inherit the old node's origin.
 Vars transform(const Vars& roots, const std::function<Var(const Var& old, Vars operands)>& replace);
+
+/// With each of `to` in place of its entry in `from`. It visits only nodes that are newer than one of those.
+Vars replace_nodes(const Vars& roots, const Vars& from, const Vars& to);
 
 /// Checks that a pass kept the graph well typed, its results' types, and its variables.
 void verify(const Graph& before, const Graph& after);

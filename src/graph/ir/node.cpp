@@ -8,6 +8,7 @@
 
 #include "core/shape.hpp"
 #include "core/support.hpp"
+#include "graph/ir/same_shape.hpp"
 #include "graph/ir/shape_scope.hpp"
 
 namespace symx {
@@ -17,29 +18,16 @@ thread_local Origin current_origin;
 std::atomic<std::size_t> next_serial{0};
 std::mutex label_mutex;
 
-/// Shapes as they are known while the graph is built.
-class StaticShapes final : public ShapeScope {
- public:
-  Sizes shape(const Var& var) const override { return sizes_of(node_of(var).shape); }
-
-  Size extent(const Var& var) override {
-    const Node& node = node_of(var);
-    if (!node.on_host) {
-      reject<ValueError>(
-          "the extent {} depends on array data. An extent may follow only from shapes and scalar inputs: "
-          "pass "
-          "it as a scalar input, or compute at the full size and select with where.",
-          describe(var));
-    }
-    if (const Scalar* value = literal_value(var)) return value->as<std::int64_t>();
-    if (const auto* extent = node.as<Extent>()) return shape(node.operands[0])[extent->axis];
-    return Size::unknown();
+/// The shape of all the operands that are not scalars, if they have one. Most maps need no more of a rule.
+const Shape* common_shape(const Vars& operands) {
+  const Shape* common = &node_of(operands[0]).shape;
+  for (const Var& operand : operands) {
+    const Shape& own = node_of(operand).shape;
+    if (common->empty()) common = &own;
+    if (!own.empty() && own != *common) return nullptr;
   }
-
-  Sizes variable_shape(const Node& /*node*/, const Shape& declared) override { return sizes_of(declared); }
-  Size derived(const Node& /*node*/, std::int64_t value) override { return value; }
-  void equate(const Size& /*a*/, const Size& /*b*/) override {}
-};
+  return common;
+}
 
 bool follows_from_host_values(const Node& node) {
   if (!node.shape.empty()) return false;
@@ -54,6 +42,7 @@ std::string describe(const Var& var, int depth) {
   if (std::string label = node.label(); !label.empty()) return label;
   if (node.is_variable()) return "an unnamed " + node.primitive_name();
   if (node.operands.empty()) return node.primitive_name();
+  if (node.as<Stabilized>() != nullptr && depth > 0) return describe(node.operands[0], depth - 1);
   if (depth == 0) return "...";
   const char* operation = node.origin.operation;
   const std::string name =
@@ -86,10 +75,12 @@ Node::Node(Primitive what, Vars from)
     : primitive(std::move(what)), operands(std::move(from)), origin(current_origin), serial(next_serial++) {
   StaticShapes scope;
   dtype = std::visit([&](const auto& p) { return p.dtype(operands); }, primitive);
-  shape = values_of(scope.infer(*this));
+  const Shape* plain = is_one_of<Map>() ? common_shape(operands) : nullptr;
+  shape = plain != nullptr ? *plain : values_of(scope.infer(*this));
   if (shape.size() > kMaxRank)
     reject<ValueError>("rank {} is above the limit of {}.", shape.size(), kMaxRank);
   on_host = follows_from_host_values(*this);
+  shaped_like = find_shape_source(*this);
 }
 
 Node::~Node() {
@@ -108,8 +99,10 @@ Node::~Node() {
 }
 
 std::span<const Var> Node::data_operands() const {
-  if (as<Extent>() != nullptr || as<Iota>() != nullptr) return {};
-  if (as<Broadcast>() != nullptr || as<Reshape>() != nullptr) return {operands.data(), 1};
+  const auto* slice = as<AxisSlice>();
+  if (is_one_of<Extent, Iota>() || (slice != nullptr && slice->gives_positions)) return {};
+  if (is_marker() || is_one_of<Broadcast, SumTo, Reshape, AxisSlice, CheckIndex>())
+    return {operands.data(), 1};
   return operands;
 }
 
@@ -118,13 +111,16 @@ std::string Node::primitive_name() const {
 }
 
 std::string Node::label() const {
+  if (!has_label_) return {};
   const std::lock_guard lock(label_mutex);
   return label_;
 }
 
 void Node::set_label(std::string label) const {
+  if (label.empty() && !has_label_) return;
   const std::lock_guard lock(label_mutex);
   label_ = std::move(label);
+  has_label_ = true;
 }
 
 const Node& detail::VarAccess::zero() { return *immortal<Var>().node_; }

@@ -1,6 +1,7 @@
 // Graph nodes, and the user's line that each one came from.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -64,10 +65,15 @@ class detail::Node {
   const P* as() const {
     return std::get_if<P>(&primitive);
   }
+  template <class... P>
+  bool is_one_of() const {
+    return (std::holds_alternative<P>(primitive) || ...);
+  }
+  bool is_marker() const { return is_one_of<Opaque, Tangent, Custom, Stabilized>(); }
   bool is(Op op) const { return as<Map>() != nullptr && as<Map>()->op == op; }
   /// Whether a call supplies its value.
   bool is_variable() const { return as<Input>() != nullptr || as<SharedValue>() != nullptr; }
-  /// The operands whose elements are read. The others only give extents.
+  /// The operands whose elements are read. They come first.
   std::span<const Var> data_operands() const;
   std::string primitive_name() const;
 
@@ -81,8 +87,10 @@ class detail::Node {
   DType dtype = DType::float64;
   Shape shape;           // with `dynamic` for what only a call knows
   bool on_host = false;  // a scalar that follows from shapes, literals and scalar inputs, so may be an extent
+  const Var* shaped_like = nullptr;  // an ancestor that has this node's shape at every call
 
  private:
+  mutable std::atomic<bool> has_label_ = false;
   mutable std::string label_;
 };
 

@@ -1,18 +1,16 @@
 // The table of scalar operations.
 #include "graph/ir/scalar_op.hpp"
 
-#include <boost/math/special_functions/digamma.hpp>
-#include <boost/math/special_functions/erf.hpp>
 #include <cmath>
-#include <numbers>
 
 #include "core/error.hpp"
+#include "graph/ir/scalar_formulas.hpp"
 
 namespace symx {
 namespace {
 
 using Signed = std::int64_t;
-using Unsigned = std::uint64_t;
+using ref::Unsigned;
 enum Domain { kIntegers = 1, kReals = 2, kComplexes = 4 };
 constexpr int kOrdered = kIntegers | kReals;
 constexpr int kInexact = kReals | kComplexes;
@@ -52,178 +50,6 @@ constexpr Reference over(F /*formula*/) {
           (Domains & kComplexes) != 0};
 }
 
-// The formulas that take more than a line.
-namespace ref {
-
-/// Integer arithmetic is done without a sign, where overflow is defined.
-template <class T>
-auto wrapping(T x) {
-  if constexpr (std::integral<T>)
-    return static_cast<Unsigned>(x);
-  else
-    return x;
-}
-
-template <class T>
-bool is_nan(T x) {
-  return x != x;  // NOLINT(misc-redundant-expression)
-}
-
-/// Complex numbers order by real part, then imaginary part.
-template <class T>
-bool less(T a, T b) {
-  if constexpr (ComplexType<T>) {
-    return !is_nan(a) && !is_nan(b) && std::pair(a.real(), a.imag()) < std::pair(b.real(), b.imag());
-  } else {
-    return a < b;
-  }
-}
-
-template <class T>
-T fmod(T a, T b) {
-  if constexpr (std::floating_point<T>)
-    return std::fmod(a, b);
-  else
-    return b == 0 || (std::signed_integral<T> && b == T(-1)) ? 0 : a % b;
-}
-
-template <class T>
-bool signs_differ(T rest, T b) {
-  return rest != 0 && less<T>(rest, 0) != less<T>(b, 0);
-}
-
-template <class T>
-T remainder(T a, T b) {
-  const T rest = fmod(a, b);
-  if (std::floating_point<T> && rest == 0) return static_cast<T>(std::copysign(0.0, b));
-  return signs_differ(rest, b) ? rest + b : rest;
-}
-
-template <class T>
-T floor_divide(T a, T b) {
-  const bool down = signs_differ(fmod(a, b), b);
-  if constexpr (std::floating_point<T>) {
-    if (b == 0) return a / b;
-    const T quotient = (a - fmod(a, b)) / b - down;
-    if (quotient == 0) return std::copysign(0.0, a / b);
-    return std::floor(quotient) + (quotient - std::floor(quotient) > 0.5);
-  } else {
-    if (std::signed_integral<T> && b == T(-1)) return -wrapping(a);
-    return b == 0 ? 0 : a / b - down;
-  }
-}
-
-template <class T>
-T repeated_product(T base, Unsigned count) {
-  T power = 1;
-  for (; count != 0; count /= 2, base *= base) {
-    if (count % 2 == 1) power *= base;
-  }
-  return power;
-}
-
-template <class T>
-T pow(T base, T exponent) {
-  if constexpr (std::integral<T>) {
-    if (less<T>(exponent, 0) && base != 1 && base != T(-1)) return 0;
-    return repeated_product<Unsigned>(base, exponent);
-  } else if constexpr (ComplexType<T>) {
-    if (exponent == 0.0) return 1;
-    if (base == 0.0) return exponent.real() > 0 ? T(0) : T(NAN, NAN);
-    return T(std::pow(std::complex<long double>(base), std::complex<long double>(exponent)));
-  } else {
-    return std::pow(base, exponent);
-  }
-}
-
-template <class T>
-auto abs(T x) {
-  if constexpr (std::integral<T>)
-    return less<T>(x, 0) ? -wrapping(x) : wrapping(x);
-  else
-    return std::abs(x);
-}
-
-template <class T>
-T sign(T x) {
-  if constexpr (ComplexType<T>)
-    return x == 0.0 ? T(0) : x / std::abs(x);
-  else
-    return is_nan(x) ? x : less<T>(0, x) - less<T>(x, 0);
-}
-
-template <class T>
-T expm1(T x) {
-  if constexpr (ComplexType<T>) {
-    const std::complex<long double> half = std::complex<long double>(x) / 2.0L;
-    return std::abs(x) < 1 ? T(2.0L * std::sinh(half) * std::exp(half)) : T(std::exp(half + half) - 1.0L);
-  } else {
-    return std::expm1(x);
-  }
-}
-
-template <class T>
-T log1p(T x) {
-  if constexpr (ComplexType<T>)
-    return std::abs(x) < 0.5 ? 2.0 * std::atanh(x / (2.0 + x)) : std::log(1.0 + x);
-  else
-    return std::log1p(x);
-}
-
-template <class T>
-T exp2(T x) {
-  if constexpr (ComplexType<T>)
-    return T(std::exp(std::complex<long double>(x) * std::numbers::ln2_v<long double>));
-  else
-    return std::exp2(x);
-}
-
-template <class T>
-T log2(T x) {
-  if constexpr (ComplexType<T>)
-    return std::log(x) / std::numbers::ln2;
-  else
-    return std::log2(x);
-}
-
-template <class T>
-T rint(T x) {
-  if constexpr (ComplexType<T>)
-    return {std::rint(x.real()), std::rint(x.imag())};
-  else
-    return std::rint(x);
-}
-
-double logaddexp(long double a, long double b) {
-  if (a == b) return static_cast<double>(a + std::numbers::ln2_v<long double>);
-  return static_cast<double>(std::max(a, b) + std::log1p(std::exp(-std::abs(a - b))));
-}
-
-double erfinv(double x) {
-  if (std::abs(x) == 1) return x * HUGE_VAL;
-  if (x == 0) return x;
-  return std::abs(x) < 1 ? boost::math::erf_inv(x) : NAN;
-}
-
-double digamma(double x) {
-  if (std::abs(x) < 1e-30) return -1 / x;
-  if (std::isnan(x) || (x < 0 && x == std::floor(x))) return NAN;
-  return std::isinf(x) ? x : boost::math::digamma(x);
-}
-
-double lgamma(double x) {
-  int sign = 0;  // std::lgamma would write a global
-  return lgamma_r(x, &sign);
-}
-
-template <class T>
-T shift_right(T a, T b) {
-  if (wrapping(b) < 64) return a >> b;
-  return less<T>(a, 0) ? -1 : 0;
-}
-
-}  // namespace ref
-
 using ref::wrapping;
 constexpr Typing kBool = Typing::boolean;
 
@@ -239,6 +65,9 @@ constexpr ScalarOp kOps[] = {
    .reference = over<kInexact>([](auto a, auto b) { return a / b; })},
   {.op = Op::negate, .name = "negate", .code = "-{0}", .reference = over<kAll>([](auto x) { return -wrapping(x); })},
   {.op = Op::fma, .name = "fma", .reference = over<kReals>([](auto a, auto b, auto c) { return std::fma(a, b, c); })},
+  // A product that is 0 wherever its first factor is, even against NaN. Derivatives are made of these.
+  {.op = Op::scale, .name = "scale", .cost = 3,
+   .reference = over<kInexact>([](auto a, auto b) { return a == 0.0 ? a : a * b; })},
   {.op = Op::floor_divide, .name = "floor_divide", .cost = 60, .per_lane = true,
    .reference = over<kOrdered>([](auto a, auto b) { return ref::floor_divide(a, b); })},
   {.op = Op::remainder, .name = "remainder", .cost = 60, .per_lane = true, .code = "floor_remainder({0}, {1})",
@@ -301,6 +130,10 @@ constexpr ScalarOp kOps[] = {
   {.op = Op::erf, .name = "erf", .cost = 30, .code = "error_function({0})",
    .reference = over<kReals>([](auto x) { return std::erf(x); })},
   {.op = Op::erfc, .name = "erfc", .cost = 45, .reference = over<kReals>([](auto x) { return std::erfc(x); })},
+  {.op = Op::erfcx, .name = "erfcx", .cost = 300, .per_lane = true, .code = "scaled_erfc({0})",
+   .reference = over<kReals>([](auto x) { return ref::erfcx(x); })},
+  {.op = Op::log_erfc, .name = "log_erfc", .cost = 300, .per_lane = true,
+   .reference = over<kReals>([](auto x) { return ref::log_erfc(x); })},
   {.op = Op::erfinv, .name = "erfinv", .cost = 300, .per_lane = true, .code = "inverse_erf({0})",
    .reference = over<kReals>([](auto x) { return ref::erfinv(x); })},
   {.op = Op::lgamma, .name = "lgamma", .cost = 300, .per_lane = true, .code = "log_gamma({0})",
@@ -309,6 +142,8 @@ constexpr ScalarOp kOps[] = {
    .reference = over<kReals>([](auto x) { return std::tgamma(x); })},
   {.op = Op::digamma, .name = "digamma", .cost = 300, .per_lane = true,
    .reference = over<kReals>([](auto x) { return ref::digamma(x); })},
+  {.op = Op::polygamma, .name = "polygamma", .cost = 1000, .per_lane = true,
+   .reference = over<kReals>([](auto order, auto x) { return ref::polygamma(order, x); })},
 
   {.op = Op::equal, .name = "equal", .typing = kBool, .commutes = true, .code = "{0} == {1}",
    .reference = over<kAll>([](auto a, auto b) { return a == b; })},

@@ -11,11 +11,11 @@ namespace symx {
 
 // clang-format off
 enum class Op : std::uint8_t {
-  add, subtract, multiply, divide, negate, fma, floor_divide, remainder, fmod, pow,
+  add, subtract, multiply, divide, negate, fma, scale, floor_divide, remainder, fmod, pow,
   abs, sign, copysign, minimum, maximum, fmin, fmax, floor, ceil, trunc, rint, round,
   sqrt, rsqrt, cbrt, hypot, exp, exp2, expm1, log, log2, log10, log1p, logaddexp, sigmoid, softplus,
   sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, acosh, atanh,
-  erf, erfc, erfinv, lgamma, tgamma, digamma,
+  erf, erfc, erfcx, log_erfc, erfinv, lgamma, tgamma, digamma, polygamma,
   equal, not_equal, less, less_equal, isnan, isinf, isfinite,
   logical_not, bit_not, bit_and, bit_or, bit_xor, shift_left, shift_right,
   real, imag, complex, where, cast,

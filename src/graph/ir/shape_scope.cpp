@@ -36,6 +36,31 @@ std::optional<Sizes> ShapeScope::broadcast(const Sizes& a, const Sizes& b) {
 
 std::string ShapeScope::mention(const Var& var) const { return describe(var) + " " + shape_text(shape(var)); }
 
+Size StaticShapes::extent(const Var& var) {
+  const Node& node = node_of(var);
+  if (!node.on_host) {
+    reject<ValueError>(
+        "{} depends on array data, but an extent or a slice's bound may follow only from shapes and scalar "
+        "inputs. Pass it as a scalar input, index with an array as in x(i + arange(3)), or compute at the "
+        "full size and select with where.",
+        describe(var));
+  }
+  if (const Scalar* value = literal_value(var)) return value->as<std::int64_t>();
+  if (const auto* extent = node.as<Extent>()) return shape(node.operands[0])[extent->axis];
+  return Size::unknown();
+}
+
+std::optional<Array> evaluate(const Node& node, Values operands, const Shape& shape, ShapeScope& scope) {
+  const auto by_its_rule = [&](const auto& primitive) -> std::optional<Array> {
+    if constexpr (requires { primitive.evaluate(operands, shape); })
+      return primitive.evaluate(operands, shape);
+    if constexpr (requires { primitive.evaluate(operands, node, scope); })
+      return primitive.evaluate(operands, node, scope);
+    return std::nullopt;
+  };
+  return std::visit(by_its_rule, node.primitive);
+}
+
 std::string shape_text(const Sizes& shape) {
   const auto extents =
       collect(shape, [](const Size& s) { return s.is_known() ? std::to_string(s.value()) : "?"; });

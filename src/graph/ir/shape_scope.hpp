@@ -21,6 +21,15 @@ class ShapeScope {
   virtual Sizes variable_shape(const Node& node, const Shape& declared) = 0;
   /// An extent of this node that is no polynomial in the others.
   virtual Size derived(const Node& node, std::int64_t value) = 0;
+  /// Whether a scalar follows from an input whose value the plan does not depend on.
+  virtual bool moves(const Var& /*var*/) const { return false; }
+  /// The range of a slice whose bounds move, in terms that hold for every call with the same count.
+  virtual AxisSlice::Range moving_range(const Node& /*node*/, const AxisSlice::Range& now,
+                                        std::int64_t /*extent*/) {
+    return now;
+  }
+  /// Whether an index out of range is moved to the nearer end, rather than refused.
+  virtual bool clamps_indices() const = 0;
   /// Notes that the graph forces two extents to be equal.
   virtual void equate(const Size& a, const Size& b) = 0;
 
@@ -32,6 +41,20 @@ class ShapeScope {
   /// "x (150, 4)"
   std::string mention(const Var& var) const;
 };
+
+/// Shapes as they are known while the graph is built. Refusing an index is left to the call.
+class StaticShapes final : public ShapeScope {
+ public:
+  Sizes shape(const Var& var) const override { return sizes_of(node_of(var).shape); }
+  Size extent(const Var& var) override;
+  Sizes variable_shape(const Node& /*node*/, const Shape& declared) override { return sizes_of(declared); }
+  Size derived(const Node& /*node*/, std::int64_t value) override { return value; }
+  bool clamps_indices() const override { return true; }
+  void equate(const Size& /*a*/, const Size& /*b*/) override {}
+};
+
+/// The primitive's value on the host, or nothing if that comes from outside the graph or from a shape.
+std::optional<Array> evaluate(const Node& node, Values operands, const Shape& shape, ShapeScope& scope);
 
 /// As NumPy writes a shape, with `?` for what is not known yet.
 std::string shape_text(const Sizes& shape);

@@ -2,6 +2,7 @@
 #include "graph/ir/size.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 
 #include "core/support.hpp"
@@ -21,14 +22,24 @@ Size Size::unknown() {
   return size;
 }
 
-std::int64_t Size::value() const {
+std::int64_t Size::value() const { return terms_.empty() ? constant_ : value_at({}); }
+
+std::int64_t Size::value_at(std::span<const std::int64_t> offsets) const {
   std::int64_t total = constant_;
   for (const Term& term : terms_) {
     std::int64_t part = term.coefficient;
-    for (const Symbol& factor : term.factors) part = wrapping_multiply(part, factor.value);
+    for (const Symbol& factor : term.factors)
+      part =
+          wrapping_multiply(part, factor.slot < 0 || offsets.empty() ? factor.value : offsets[factor.slot]);
     total = wrapping_add(total, part);
   }
   return total;
+}
+
+bool Size::moves() const {
+  return std::any_of(terms_.begin(), terms_.end(), [](const Term& term) {
+    return std::any_of(term.factors.begin(), term.factors.end(), [](const Symbol& s) { return s.slot >= 0; });
+  });
 }
 
 std::optional<Size::Symbol> Size::as_symbol() const {
@@ -39,8 +50,41 @@ std::optional<Size::Symbol> Size::as_symbol() const {
 }
 
 bool Size::is_never_negative() const {
-  return constant_ >= 0 &&
-         std::all_of(terms_.begin(), terms_.end(), [](const Term& t) { return t.coefficient > 0; });
+  auto least = static_cast<double>(constant_);
+  for (const Term& term : terms_) {
+    auto part = static_cast<double>(term.coefficient);
+    for (const Symbol& factor : term.factors) {
+      if (term.coefficient < 0 || factor.value < 0) return false;
+      part *= factor.slot < 0 && factor.value >= 2 ? 2 : 0;
+    }
+    least += part;
+  }
+  return least >= 0;
+}
+
+bool Size::is_multiple_of(std::int64_t unit) const {
+  std::int64_t fixed = constant_;
+  for (const Term& term : terms_) {
+    std::int64_t part = term.coefficient;
+    bool moving = false;
+    for (const Symbol& factor : term.factors) {
+      moving |= factor.slot >= 0;
+      if (factor.slot < 0) part = wrapping_multiply(part, factor.value);
+    }
+    if (moving && part % unit != 0) return false;
+    fixed = wrapping_add(fixed, part);
+  }
+  return fixed % unit == 0;
+}
+
+double Size::magnitude_bound() const {
+  double bound = std::abs(static_cast<double>(constant_));
+  for (const Term& term : terms_) {
+    auto part = static_cast<double>(term.coefficient);
+    for (const Symbol& factor : term.factors) part *= static_cast<double>(factor.value);
+    bound += std::abs(part);
+  }
+  return bound;
 }
 
 std::vector<Size::Term> Size::all_terms() const {

@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ class Size {
   struct Symbol {
     int id;
     std::int64_t value;
+    /// An offset that each call supplies anew has its place in the call's list. `value` is then its largest.
+    int slot = -1;
     auto operator<=>(const Symbol&) const = default;
   };
 
@@ -35,8 +38,14 @@ class Size {
   /// Whether it is known to have this value.
   bool is(std::int64_t number) const { return known_ && value() == number; }
   std::optional<Symbol> as_symbol() const;
-  /// Whether it is not negative, provided that no symbol is.
+  /// Whether it depends on an offset that each call supplies.
+  bool moves() const;
+  std::int64_t value_at(std::span<const std::int64_t> offsets) const;
+  // These three hold at any offsets.
+  /// Whether it is plainly not negative, knowing of each extent only that it is 2 or more.
   bool is_never_negative() const;
+  bool is_multiple_of(std::int64_t unit) const;
+  double magnitude_bound() const;
   /// The quotient, if the divisor plainly divides this polynomial.
   std::optional<Size> divided_by(const Size& divisor) const;
 

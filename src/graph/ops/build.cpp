@@ -6,6 +6,8 @@
 
 #include "core/settings.hpp"
 #include "core/support.hpp"
+#include "graph/ir/same_shape.hpp"
+#include "symx/ops/elementwise.hpp"
 
 namespace symx {
 namespace {
@@ -23,6 +25,14 @@ DType result_dtype(Op op, DType operand) {
 DType working_dtype(Op op, DType common) {
   const ScalarOp& row = info(op);
   return !is_inexact(common) && !row.accepts(common) ? DType::float64 : common;
+}
+
+Var make_slice(const Var& x, int axis, const Slice& range, bool gives_positions) {
+  if (range.step == 0) reject<ValueError>("the step of a slice must not be 0.");
+  constexpr std::int64_t kFar = AxisSlice::kFar;
+  const Var start = range.start ? as_extent(*range.start) : integer(range.step > 0 ? 0 : kFar);
+  const Var stop = range.stop ? as_extent(*range.stop) : integer(range.step > 0 ? kFar : -kFar);
+  return make_node(AxisSlice{axis, std::clamp(range.step, -kFar, kFar), gives_positions}, {x, start, stop});
 }
 
 }  // namespace
@@ -93,14 +103,20 @@ Shape normalize_axes(const Axes& axes, const Var& x) {
   return sorted;
 }
 
+Var as_int64(const Var& var) {
+  if (var.dtype() != DType::uint64) return convert_to(var, DType::int64);
+  const Var held = minimum(var, std::numeric_limits<std::int64_t>::max());
+  return convert_to(held, DType::int64);
+}
+
 Var as_extent(const Var& var) {
   if (var.rank() != 0 || !is_integer(var.dtype())) {
     reject<TypeError>(
-        "an extent must be an integer scalar, but {} is {} of rank {}. To divide extents, use "
+        "an extent or a bound must be an integer scalar, but {} is {} of rank {}. To divide extents, use "
         "floor_divide.",
         describe(var), to_string(var.dtype()), var.rank());
   }
-  return convert_to(var, DType::int64);
+  return as_int64(var);
 }
 
 Vars extents_of(const Var& x) {
@@ -116,6 +132,74 @@ Var make_broadcast(const Var& x, const Vars& shape) {
   Vars operands{x};
   for (const Var& extent : shape) operands.push_back(as_extent(extent));
   return make_node(Broadcast{}, std::move(operands));
+}
+
+// Only the very same shape can be both broadcast and reshaped to another.
+Var with_checked_shape(const Var& x, const Vars& shape) {
+  return reshape(x, extents_of(make_broadcast(x, shape)));
+}
+
+Var broadcast_like(const Var& x, const Var& like) {
+  return same_shape(x, like) ? x : make_broadcast(x, extents_of(shape_source(like)));
+}
+
+Var broadcast_with(const Var& x, const Var& other) {
+  if (covers_shape(x, other)) return x;
+  return broadcast_like(x, covers_shape(other, x)
+                               ? other
+                               : make_map(Op::where, {broadcast_like(literal(Scalar(true)), other), x, x}));
+}
+
+Var place_axes(const Var& x, int first, int rank) {
+  if (x.rank() == rank) return x;
+  Shape axes;
+  for (int axis = -first; axis < rank - first; ++axis)
+    axes.push_back(axis >= 0 && axis < x.rank() ? axis : Permute::kNewAxis);
+  return make_node(Permute{axes}, {x});
+}
+
+Var restore_axes(const Var& reduced, const Shape& axes) {
+  Shape restored;
+  for (int axis = 0, kept = 0; axis < reduced.rank() + std::ssize(axes); ++axis) {
+    restored.push_back(contains(axes, axis) ? Permute::kNewAxis : kept++);
+  }
+  return make_node(Permute{restored}, {reduced});
+}
+
+Var iota(const Var& count) { return make_node(Iota{}, {as_extent(count)}); }
+
+Var scale(const Var& gate, const Var& x) { return apply(Op::scale, {gate, x}); }
+
+Var placeholder(const Var& like) {
+  static std::atomic<std::size_t> count = 0;
+  return make_node(Opaque{{}, ++count}, {like});
+}
+
+Var slice_axis(const Var& x, int axis, const Slice& range) {
+  return !range.start && !range.stop && range.step == 1 ? x : make_slice(x, axis, range, false);
+}
+
+Var positions_along(const Var& x, int axis, const Slice& range) {
+  return make_slice(shape_source(x), axis, range, true);
+}
+
+Vars all_positions(const Var& x) {
+  Vars positions;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    positions.push_back(place_axes(positions_along(x, axis), axis, x.rank()));
+  return positions;
+}
+
+Var make_gather(const Var& x, const Vars& positions) {
+  Vars operands{x};
+  operands.insert(operands.end(), positions.begin(), positions.end());
+  return make_node(Gather{}, std::move(operands));
+}
+
+Var make_scatter(const Scatter& how, const Var& x, const Var& values, const Vars& positions) {
+  Vars operands{x, values};
+  operands.insert(operands.end(), positions.begin(), positions.end());
+  return make_node(how, std::move(operands));
 }
 
 }  // namespace symx

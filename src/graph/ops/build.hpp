@@ -1,4 +1,4 @@
-// The steps that the user-facing operations share: promotion, axes and extents.
+// The steps that the user-facing operations share: promotion, axes, extents and positions.
 #pragma once
 
 #include <optional>
@@ -25,9 +25,38 @@ int normalize_axis(std::int64_t axis, const Var& x, int extra = 0);
 /// Ascending and checked.
 Shape normalize_axes(const Axes& axes, const Var& x);
 
+/// Integers as int64. Those that are too large stay large, rather than wrap.
+Var as_int64(const Var& var);
 /// As an int64 scalar, or a TypeError.
 Var as_extent(const Var& var);
 Vars extents_of(const Var& x);
 Var make_broadcast(const Var& x, const Vars& shape);
+/// x, if its shape is exactly this one at the call. Otherwise the call throws.
+Var with_checked_shape(const Var& x, const Vars& shape);
+/// x under the shape of `like`, which it must broadcast to.
+Var broadcast_like(const Var& x, const Var& like);
+/// x under the shape that it and `other` broadcast to.
+Var broadcast_with(const Var& x, const Var& other);
+/// x among axes of extent 1: its own axes start at `first`.
+Var place_axes(const Var& x, int first, int rank);
+/// The result of a reduction with the reduced axes put back, as axes of extent 1.
+Var restore_axes(const Var& reduced, const Shape& axes);
+
+inline Var integer(std::int64_t value) { return literal(Scalar(value)); }
+/// 0, 1, 2...
+Var iota(const Var& count);
+/// A product that is 0 wherever `gate` is, even against NaN.
+Var scale(const Var& gate, const Var& x);
+
+/// A new node of `like`'s dtype and shape, which stands for a value that is put in its place later.
+Var placeholder(const Var& like);
+
+Var slice_axis(const Var& x, int axis, const Slice& range);
+/// The positions that the slice takes along an axis of x, as a vector.
+Var positions_along(const Var& x, int axis, const Slice& range = {});
+/// For each axis of x, all its positions, laid along that axis.
+Vars all_positions(const Var& x);
+Var make_gather(const Var& x, const Vars& positions);
+Var make_scatter(const Scatter& how, const Var& x, const Var& values, const Vars& positions);
 
 }  // namespace symx

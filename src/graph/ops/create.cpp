@@ -8,8 +8,6 @@
 namespace symx {
 namespace {
 
-Var iota(const Var& count) { return make_node(Iota{}, {as_extent(count)}); }
-
 void require_scalars(const Vars& operands) {
   for (const Var& operand : operands) {
     if (operand.rank() != 0)

@@ -1,8 +1,9 @@
-// The rules of the reduction primitive.
+// The rules of the reduction primitives.
 #include "core/array.hpp"
 #include "core/support.hpp"
 #include "graph/ir/shape_scope.hpp"
 #include "graph/primitives/accumulator.hpp"
+#include "graph/primitives/runs.hpp"
 
 namespace symx {
 namespace {
@@ -37,12 +38,12 @@ Scalar select(Reducer reducer, DType dtype, ElementReader& elements, std::int64_
 }  // namespace
 
 std::string to_string(Reducer reducer) {
-  constexpr std::array kNames{"sum", "prod", "max", "min", "argmax", "argmin"};
+  constexpr std::array kNames{"sum", "prod", "recurrence", "max", "min", "argmax", "argmin"};
   return kNames[static_cast<std::size_t>(reducer)];
 }
 
 Scalar identity_of(Reducer reducer, DType dtype) {
-  if (reducer == Reducer::sum) return {0, dtype};
+  if (reducer == Reducer::sum || reducer == Reducer::recurrence) return {0, dtype};
   if (reducer == Reducer::prod) return {1, dtype};
   return seeks_greatest(reducer) ? Scalar::lowest(dtype) : Scalar::highest(dtype);
 }
@@ -62,22 +63,40 @@ Sizes Reduce::shape(const Node& node, ShapeScope& scope) const {
 }
 
 Array Reduce::evaluate(Values operands, const Shape& shape) const {
-  // With the reduced axes last, each result comes from one run of elements.
   const View& from = view_of(operands[0]);
-  View runs{.data = from.data, .dtype = from.dtype};
-  std::int64_t count = 1;
-  for (const bool reduced : {false, true}) {
-    for (std::int64_t axis = 0; axis < std::ssize(from.shape); ++axis) {
-      if (contains(axes, axis) != reduced) continue;
-      runs.shape.push_back(from.shape[axis]);
-      runs.strides.push_back(from.strides[axis]);
-      if (reduced) count *= from.shape[axis];
-    }
-  }
-  ElementReader elements(runs);
+  const Runs runs(from, axes);
+  const std::int64_t count = runs.length;
+  ElementReader elements(runs.view);
   const auto reduce_run = reducer == Reducer::sum || reducer == Reducer::prod ? accumulate : select;
   return generate_array(finds_position(reducer) ? DType::int64 : from.dtype, shape,
                         [&] { return reduce_run(reducer, from.dtype, elements, count); });
+}
+
+Sizes SumTo::shape(const Node& node, ShapeScope& scope) {
+  const Sizes from = scope.shape(node.operands[0]);
+  Sizes to = scope.shape(node.operands[1]);
+  for (std::size_t i = 0; i < to.size(); ++i) {
+    const Size& extent = from[from.size() - to.size() + i];
+    if (to[i].is(1) || scope.unify(to[i], extent)) continue;
+    fail_at<ShapeError>(node.origin, "the derivative {} does not fit {}.", scope.mention(node.operands[0]),
+                        scope.mention(node.operands[1]));
+  }
+  return to;
+}
+
+Shape SumTo::axes_between(const Shape& from, const Shape& to) {
+  Shape axes;
+  const std::size_t added = from.size() - to.size();
+  for (std::size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] != (axis < added ? 1 : to[axis - added])) axes.push_back(static_cast<std::int64_t>(axis));
+  }
+  return axes;
+}
+
+Array SumTo::evaluate(Values operands, const Shape& shape) {
+  const Shape axes = axes_between(operands[0].shape(), shape);
+  return axes.empty() ? Reshape::evaluate(operands, shape)
+                      : Reduce{Reducer::sum, axes, true}.evaluate(operands, shape);
 }
 
 }  // namespace symx

@@ -1,4 +1,4 @@
-// The rules of the primitives that only rearrange elements: broadcast, reshape and permute.
+// The rules of the primitives that only rearrange elements: broadcast, reshape, permute and the markers.
 #include <algorithm>
 
 #include "core/array.hpp"
@@ -32,7 +32,7 @@ std::optional<Size> missing_extent(const Node& node, ShapeScope& scope, const Si
 
 Sizes Broadcast::shape(const Node& node, ShapeScope& scope) {
   const Sizes from = scope.shape(node.operands[0]);
-  const Sizes to = requested_shape(node, scope);
+  Sizes to = requested_shape(node, scope);
   if (has_negative_extent(to))
     fail_at<ShapeError>(node.origin, "the shape {} has a negative extent.", shape_text(to));
   for (std::size_t i = 0; i < from.size(); ++i) {
@@ -82,6 +82,8 @@ Array Reshape::evaluate(Values operands, const Shape& shape) {
   return restride(view.is_row_major() ? operands[0] : packed_copy(view, view.dtype), shape,
                   row_major_strides(shape));
 }
+
+Sizes Marker::shape(const Node& node, ShapeScope& scope) { return scope.shape(node.operands[0]); }
 
 Sizes Permute::shape(const Node& node, ShapeScope& scope) const {
   const Sizes from = scope.shape(node.operands[0]);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/support.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/rewrite/passes.hpp"
 #include "symx/ops/elementwise.hpp"
@@ -117,12 +118,8 @@ Parts area_tangent(const Parts& z) {
 std::optional<Var> whole_power(const Var& base, const Var& exponent) {
   const Complex value = literal_value(exponent) != nullptr ? literal_value(exponent)->as<Complex>() : 0;
   if (value == 0.0 || value != std::round(value.real()) || std::abs(value) >= 100) return std::nullopt;
-  std::optional<Var> power;
-  Var factor = base;
-  for (auto count = static_cast<int>(std::abs(value)); count != 0; count /= 2, factor *= factor) {
-    if (count % 2 == 1) power = power ? *power * factor : factor;
-  }
-  return value.real() > 0 ? *power : whole(reciprocal(parts_of(*power)));
+  const Var power = repeated_product(base, static_cast<std::int64_t>(std::abs(value)));
+  return value.real() > 0 ? power : whole(reciprocal(parts_of(power)));
 }
 
 Var power(const Var& base, const Var& exponent) {
@@ -187,6 +184,7 @@ std::optional<Var> expand_binary(Op op, const Var& left, const Var& right) {
   switch (op) {
     case Op::subtract: return whole({a.re - b.re, a.im - b.im});
     case Op::divide: return whole(quotient(a, b));
+    case Op::scale: return where(is_equal(a, {0, 0}), left, left * right);
     case Op::pow: return power(left, right);
     case Op::equal: return is_equal(a, b);
     case Op::not_equal: return !is_equal(a, b);

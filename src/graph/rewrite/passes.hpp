@@ -30,8 +30,12 @@ class RewriteLog {
   std::map<std::string_view, int> fired_;
 };
 
-/// Merges equal nodes, folds small constants, and applies the rules until none fits.
-Vars simplify(const Vars& roots, std::span<const Rule> rules, Math math, RewriteLog& log);
+/// Drops markers, merges equal nodes, folds small constants, and applies the rules until none fits.
+Vars simplify(const Vars& roots, std::initializer_list<std::span<const Rule>> rules, Math math,
+              RewriteLog& log);
+/// Puts sums and products in a canonical form, in which like terms have combined and cancelled. That is exact
+/// for integers. For floating numbers it takes Math::fast.
+Vars collect_terms(const Vars& roots, Math math, RewriteLog& log);
 /// Moves scales and sums into matrix products, where BLAS does them for free.
 Vars fold_into_products(const Vars& roots, Math math, RewriteLog& log);
 /// Contracts multiplications into additions. It is done here, once, so that a value which several kernels
@@ -39,6 +43,13 @@ Vars fold_into_products(const Vars& roots, Math math, RewriteLog& log);
 Vars place_fmas(const Vars& roots, RewriteLog& log);
 /// Spells complex functions out in real ones. What stays is complex, real, imag, add, multiply and where.
 Vars expand_complex(const Vars& roots);
+
+Vars expand_normalizers(const Vars& roots);
+
+/// The nodes, of those in topological order, that a stabilising rule rewrites, each with its stable form.
+/// That is written over the graph's own nodes, so that a derivative of it still refers to those. No rule
+/// looks into one of `leaves`.
+NodeMap<Var> find_stable_forms(const Vars& order, const Vars& leaves);
 
 struct Optimized {
   Graph graph;

@@ -20,7 +20,9 @@ Vars place_fmas(const Vars& roots, RewriteLog& log) {
       if (subtracts) {
         // Negating the operand of lower rank is cheaper, and free if it is a literal.
         Var& negated = side == 0 ? terms[2] : terms[terms[1].rank() < terms[0].rank() ? 1 : 0];
-        negated = make_map(Op::negate, {negated});
+        const Scalar* number = literal_value(negated);
+        negated = number != nullptr ? literal({-number->as<double>(), node.dtype})
+                                    : make_map(Op::negate, {negated});
       }
       return make_map(Op::fma, std::move(terms)).named(node.label());
     }

@@ -1,44 +1,79 @@
-// Matches and instantiates patterns. The recursion follows a pattern, never the user's graph.
+// Matches and instantiates patterns. The recursion follows a pattern and a few views, never the whole graph.
 #include "graph/rewrite/rule.hpp"
 
 #include <array>
+#include <forward_list>
 
 #include "core/support.hpp"
+#include "graph/ir/graph.hpp"
+#include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
-#include "symx/ops/create.hpp"
-#include "symx/ops/elementwise.hpp"
 
 namespace symx {
 namespace {
 
+constexpr int kMostViews = 8;
+
 using Captures = std::array<const Var*, 4>;
 
-bool match(const Pattern& pattern, const Var& var, Captures& captures);
+/// The views that lie between the root and the place being matched, the innermost first.
+struct Trail {
+  const Var& view;
+  const Trail* outer;
+  int length;
+};
 
-bool match_operands(const Pattern& pattern, const Node& node, bool swapped, Captures& captures) {
-  Captures tried = captures;
-  for (std::size_t i = 0; i < pattern.operands.size(); ++i) {
-    if (!match(pattern.operands[i], node.operands[swapped ? 1 - i : i], tried)) return false;
-  }
-  captures = tried;
-  return true;
-}
+class Matcher {
+ public:
+  explicit Matcher(bool sees_through_views) : sees_through_views_(sees_through_views) {}
 
-bool match(const Pattern& pattern, const Var& var, Captures& captures) {
-  const Node& node = node_of(var);
-  if (is_complex(node.dtype)) return false;
-  if (const auto* op = std::get_if<Op>(&pattern.head)) {
-    return node.is(*op) && (match_operands(pattern, node, false, captures) ||
-                            (info(*op).commutes && match_operands(pattern, node, true, captures)));
+  Captures captures{};
+
+  bool match_operation(const Pattern& pattern, const Node& node, const Trail* trail) {
+    const Op op = std::get<Op>(pattern.head);
+    return node.is(op) && (match_operands(pattern, node, false, trail) ||
+                           (info(op).commutes && match_operands(pattern, node, true, trail)));
   }
-  if (const auto* number = std::get_if<double>(&pattern.head)) {
-    const Scalar* value = literal_value(var);
-    return value != nullptr && *value == Scalar(*number, node.dtype) && value->as<double>() == *number;
+
+  bool match(const Pattern& pattern, const Var& var, const Trail* trail) {
+    const Node& node = node_of(var);
+    if (is_complex(node.dtype)) return false;
+    if (const auto* wildcard = std::get_if<Pattern::Wildcard>(&pattern.head))
+      return capture(*wildcard, var, trail);
+    if (const auto* number = std::get_if<double>(&pattern.head)) {
+      const Scalar* value = literal_value(var);
+      return value != nullptr && value->as<double>() == *number && *value == Scalar(*number, node.dtype);
+    }
+    if (!sees_through_views_ || !is_view(node)) return match_operation(pattern, node, trail);
+    const Trail longer{var, trail, trail != nullptr ? trail->length + 1 : 1};
+    return longer.length <= kMostViews && match(pattern, node.operands[0], &longer);
   }
-  const Var*& captured = captures.at(std::get<Pattern::Wildcard>(pattern.head).slot);
-  if (captured == nullptr) captured = &var;
-  return same(*captured, var);
-}
+
+ private:
+  bool match_operands(const Pattern& pattern, const Node& node, bool swapped, const Trail* trail) {
+    const Captures before = captures;
+    for (std::size_t i = 0; i < pattern.operands.size(); ++i) {
+      if (match(pattern.operands[i], node.operands[swapped ? 1 - i : i], trail)) continue;
+      captures = before;
+      return false;
+    }
+    return true;
+  }
+
+  bool capture(const Pattern::Wildcard& wildcard, const Var& var, const Trail* trail) {
+    const Var* value = &var;
+    for (const Var* below = &var; trail != nullptr; below = &trail->view, trail = trail->outer) {
+      if (!same_shape(*below, node_of(trail->view).operands[0])) return false;
+      value = &viewed_.emplace_front(view_of_other(node_of(trail->view), *value));
+    }
+    const Var*& captured = captures.at(wildcard.slot);
+    if (captured == nullptr) captured = value;
+    return same(*captured, *value);
+  }
+
+  bool sees_through_views_;
+  std::forward_list<Var> viewed_;
+};
 
 /// Strikes the captures that it uses from `unused`.
 Var instantiate(const Pattern& pattern, DType dtype, const Captures& captures, Captures& unused) {
@@ -54,20 +89,38 @@ Var instantiate(const Pattern& pattern, DType dtype, const Captures& captures, C
 
 }  // namespace
 
+bool is_view(const Node& node) {
+  if (const auto* slice = node.as<AxisSlice>()) return !slice->gives_positions;
+  if (const auto* pad = node.as<AxisPad>()) return pad->edge != Edge::zero;
+  return node.is_one_of<Broadcast, Reshape, Permute, Gather>();
+}
+
+Var view_of_other(const Node& view, const Var& array) {
+  Vars operands = view.operands;
+  operands[0] = array;
+  return make_node(view.primitive, std::move(operands));
+}
+
+std::optional<Var> exponent_of(const Var& var) {
+  Matcher matcher(true);
+  return matcher.match(exp(Pattern(Pattern::Wildcard{0})), var, nullptr) ? std::optional(*matcher.captures[0])
+                                                                         : std::nullopt;
+}
+
 Rule rule(std::string_view name, Math allowed_from, Pattern from, Pattern to, bool (*when)(DType)) {
-  auto rewrite = [from = std::move(from), to = std::move(to), when](const Var& var) -> std::optional<Var> {
-    Captures captures{};
-    if (!match(from, var, captures) || (when != nullptr && !when(var.dtype()))) return std::nullopt;
-    Captures unused = captures;
-    Var result = instantiate(to, var.dtype(), captures, unused);
+  const Op head = std::get<Op>(from.head);
+  auto rewrite = [=, from = std::move(from), to = std::move(to)](const Node& node) -> std::optional<Var> {
+    Matcher matcher(allowed_from == Math::stable);
+    if ((when != nullptr && !when(node.dtype)) || !matcher.match_operation(from, node, nullptr))
+      return std::nullopt;
+    Captures unused = matcher.captures;
+    Var result = instantiate(to, node.dtype, matcher.captures, unused);
     for (const Var* dropped : unused) {
-      if (dropped == nullptr || dropped->rank() == 0) continue;
-      result = result.rank() == 0 ? make_broadcast(result, extents_of(*dropped))
-                                  : where(ones(extents_of(*dropped), DType::boolean), result, result);
+      if (dropped != nullptr) result = broadcast_with(result, *dropped);
     }
     return result;
   };
-  return {name, allowed_from, std::move(rewrite)};
+  return {name, allowed_from, head, std::move(rewrite)};
 }
 
 }  // namespace symx

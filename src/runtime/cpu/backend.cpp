@@ -71,6 +71,9 @@ class CpuBackend final : public Backend {
   }
   void upload(std::byte* to, const std::byte* from, std::int64_t bytes) override { copy(to, from, bytes); }
   void download(std::byte* to, const std::byte* from, std::int64_t bytes) override { copy(to, from, bytes); }
+  void read_status(std::byte* to, const std::byte* from, std::int64_t bytes) override {
+    copy(to, from, bytes);
+  }
   void clear(std::byte* to, std::int64_t bytes) override { std::memset(to, 0, bytes); }
   void wait() override {}
 

@@ -152,9 +152,13 @@ class GpuBackend final : public Backend {
   }
 
   void download(std::byte* to_host, const std::byte* from, std::int64_t bytes) override {
+    read_status(to_host, from, bytes);
+    totals.bytes_to_host += bytes;
+  }
+
+  void read_status(std::byte* to_host, const std::byte* from, std::int64_t bytes) override {
     const ContextScope scope(queue_.context);
     driver().check(driver().download(to_host, from, bytes, queue_.stream), "copy from the GPU");
-    totals.bytes_to_host += bytes;
     wait();
   }
 

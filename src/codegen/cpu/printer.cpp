@@ -1,0 +1,156 @@
+// Prints a kernel's expressions and stores on vectors.
+#include "codegen/cpu/printer.hpp"
+
+#include "codegen/kernel/analysis.hpp"
+#include "core/support.hpp"
+
+namespace symx::cpu {
+namespace {
+
+int lane_count(const Kernel& kernel, const Target& target) {
+  int widest = 1;
+  for (const Expr& expr : kernel.exprs) widest = std::max(widest, size_bytes(expr.dtype));
+  return target.vector_bytes / widest;
+}
+
+}  // namespace
+
+VectorPrinter::VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target)
+    : Printer(kernel, buffers),
+      lanes_(lane_count(kernel, target)),
+      mask_bits_(8 * target.vector_bytes / lanes_) {}
+
+std::string VectorPrinter::value_type(DType dtype) const {
+  std::string name = element_type(dtype) + "v";
+  vector_types_[name] = dtype == DType::boolean ? fmt::format("i{}", mask_bits_) : element_type(dtype);
+  return name;
+}
+
+std::string VectorPrinter::uniform(const std::string& text, DType dtype) const {
+  return fmt::format("splat<{}>({}{})", value_type(dtype), dtype == DType::boolean ? "-" : "", text);
+}
+
+std::optional<Size> VectorPrinter::lane_stride(const IndexExpr& address) const {
+  return lane_axis_ ? address.stride(*lane_axis_) : 0;
+}
+
+std::string VectorPrinter::lane_by_lane(DType dtype, const std::string& text) const {
+  return fmt::format("tabulate<{0}>(j{1}, n, [&](idx j{1}, int lane) {{ return {2}{3}; }})",
+                     value_type(dtype), *lane_axis_, dtype == DType::boolean ? "-" : "", text);
+}
+
+std::string VectorPrinter::evenly_spaced(const Expr& expr, const std::string& first, const Size& stride) {
+  const std::string type = value_type(expr.dtype);
+  if (stride == 0) return uniform(first, expr.dtype);
+  if (expr.kind == Expr::kIndex) return fmt::format("ramp<{}>({}, {})", type, first, size(stride));
+  if (stride == 1) return fmt::format("load<{}>(&{}, n)", type, first);
+  return fmt::format("load_strided<{}>(&{}, {}, n)", type, first, size(stride));
+}
+
+/// Away from an array's edges and seams, a vector's elements are evenly spaced even under a pad or a roll.
+Texts VectorPrinter::conditions_for_even_spacing(const IndexExpr& position) {
+  std::vector<const IndexExpr::Atom*> assumed;
+  position.local_stride(*lane_axis_, &assumed);
+  return collect(assumed, [&](const IndexExpr::Atom* atom) {
+    const std::string first = index(*atom->dividend);
+    const std::string step = size(atom->dividend->local_stride(*lane_axis_));
+    return fmt::format("{}({}, {}, n, {})",
+                       atom->kind == IndexExpr::Atom::kClamp ? "all_inside" : "all_in_one_period", first,
+                       step, size(atom->size));
+  });
+}
+
+std::string VectorPrinter::guard(const Expr& expr) {
+  const std::string position = index(expr.index);
+  const std::string test = fmt::format("inside({}, {})", position, size(expr.extent));
+  if (!varies_by_lane(expr.axes)) return uniform(test, expr.dtype);
+  Texts conditions = conditions_for_even_spacing(expr.index);
+  const std::string step = size(expr.index.local_stride(*lane_axis_));
+  const std::string even = conditions.empty() ? "" : join(conditions, " && ") + " && ";
+  const std::string lanes = fmt::format("{}, {}, n, {}", position, step, size(expr.extent));
+  return fmt::format("{0}all_inside({1}) ? {2} : {0}all_outside({1}) ? {3} : {4}", even, lanes,
+                     literal(Scalar(true)), literal(Scalar(false)), lane_by_lane(expr.dtype, test));
+}
+
+std::string VectorPrinter::access(const Expr& expr, const Texts& operands) {
+  if (expr.kind == Expr::kInside) return guard(expr);
+  if (expr.kind == Expr::kCheck) {
+    const std::string extent = size(expr.extent);
+    return fmt::format("checked({}, {}, {}, {})", operands[0], varies_by_lane(expr.axes) ? "n" : "1", extent,
+                       fault_word(expr));
+  }
+  const auto text_with = [&](const char* lane) {
+    return expr.kind == Expr::kIndex
+               ? index(expr.index)
+               : element(expr.source, expr.index, operands.empty() ? "" : operands[0] + lane);
+  };
+  if (!operands.empty() && varies_by_lane(kernel_[expr.operands[0]].axes))
+    return lane_by_lane(expr.dtype, text_with("[lane]"));
+  const std::string first = text_with("[0]");
+  if (const std::optional<Size> stride = lane_stride(expr.index)) return evenly_spaced(expr, first, *stride);
+  const std::string even = join(conditions_for_even_spacing(expr.index), " && ");
+  return fmt::format("{} ? {} : {}", even, evenly_spaced(expr, first, expr.index.local_stride(*lane_axis_)),
+                     lane_by_lane(expr.dtype, first));
+}
+
+void VectorPrinter::define_operation(const std::string& name, const Expr& expr, DType /*operand_dtype*/,
+                                     Texts operands) {
+  if (info(expr.op).per_lane) {
+    for (std::string& operand : operands) operand += "[lane]";
+    out_.line("{} {};", value_type(expr.dtype), name);
+    out_.line("for (int lane = 0; lane < {}; ++lane) {}[lane] = {};", lanes_, name, code(expr, operands, ""));
+    return;
+  }
+  // A comparison's mask is as wide as its operands, and a kernel's masks all have one width.
+  const std::string text = code(expr, operands, value_type(expr.dtype));
+  const bool compares = info(expr.op).typing == Typing::boolean;
+  define(name, expr.dtype, compares ? fmt::format("convert<{}>({})", value_type(expr.dtype), text) : text);
+}
+
+std::string VectorPrinter::quotient(const std::string& dividend, const Size& divisor) {
+  return fmt::format("quotient({}, {})", dividend, size(divisor));
+}
+
+std::string VectorPrinter::declarations() const {
+  Writer lines;
+  for (const auto& [name, scalar] : vector_types_)
+    lines.line("using {} = Vector<{}, {}>;", name, scalar, lanes_);
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    const Parameter& p = parameters_[i];
+    const std::string plain = p.type.substr(0, p.type.find(" __restrict"));
+    lines.line("{} const {} = argument<{}>(args[{}]);", p.type, p.name, plain, i);
+  }
+  return lines.text();
+}
+
+void VectorPrinter::store_all(const std::vector<Store>& stores) {
+  values(values_of(stores));
+  for (const Store& each : stores)
+    store(each, values({each.value})[0], each.offset ? values({*each.offset})[0] : "");
+}
+
+void VectorPrinter::store(const Store& store, const std::string& value, const std::string& offset) {
+  const Size stride = *lane_stride(store.address);
+  if (kernel_.scatter && (stride != 1 || (store.offset && varies_by_lane(kernel_[*store.offset].axes)))) {
+    Texts steps;
+    if (stride != 0) steps.push_back("lane * " + size(stride));
+    if (store.offset) steps.push_back(offset + "[lane]");
+    const std::string place = element(store.buffer, store.address, join(steps, " + "));
+    return out_.line("for (int lane = 0; lane < {}; ++lane) {} = {};", lane_axis_ ? "n" : "1", place,
+                     combined(place, value + "[lane]"));
+  }
+  const std::string first = element(store.buffer, store.address, store.offset ? offset + "[0]" : "");
+  if (kernel_.scatter) {
+    out_.line(
+        "store(&{}, {}, n);", first,
+        combined(fmt::format("load<{}>(&{}, n)", value_type(kernel_[store.value].dtype), first), value));
+  } else if (stride == 0) {
+    out_.line("{} = {}[0];", first, value);
+  } else if (stride == 1) {
+    out_.line("store(&{}, {}, n);", first, value);
+  } else {
+    out_.line("store_strided(&{}, {}, {}, n);", first, size(stride), value);
+  }
+}
+
+}  // namespace symx::cpu

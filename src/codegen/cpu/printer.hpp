@@ -1,0 +1,43 @@
+// Prints a kernel's expressions and stores on vectors.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "codegen/kernel/printer.hpp"
+
+namespace symx::cpu {
+
+/// Wherever a value varies along the lane axis, the schedule has defined `n`, the number of lanes that count.
+class VectorPrinter : public Printer {
+ protected:
+  VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
+
+  std::string value_type(DType dtype) const override;
+  std::string uniform(const std::string& text, DType dtype) const override;
+  std::string access(const Expr& expr, const Texts& operands) override;
+  void define_operation(const std::string& name, const Expr& expr, DType operand_dtype,
+                        Texts operands) override;
+  std::string quotient(const std::string& dividend, const Size& divisor) override;
+
+  std::optional<Size> lane_stride(const IndexExpr& address) const;
+  void store_all(const std::vector<Store>& stores);
+  /// The types and parameters that were used.
+  std::string declarations() const;
+
+  int lanes_;
+  int mask_bits_;
+  std::optional<int> lane_axis_;
+
+ private:
+  bool varies_by_lane(AxisSet axes) const { return lane_axis_ && (axes & bit(*lane_axis_)) != 0; }
+  std::string lane_by_lane(DType dtype, const std::string& text) const;
+  std::string evenly_spaced(const Expr& expr, const std::string& first, const Size& stride);
+  Texts conditions_for_even_spacing(const IndexExpr& position);
+  std::string guard(const Expr& expr);
+  void store(const Store& store, const std::string& value, const std::string& offset);
+
+  mutable std::map<std::string, std::string> vector_types_;  // those used, with their elements
+};
+
+}  // namespace symx::cpu

@@ -1,0 +1,50 @@
+// Looking values up in a sorted table.
+#include "symx/ops/search.hpp"
+
+#include "graph/ops/build.hpp"
+#include "symx/ops/elementwise.hpp"
+
+namespace symx {
+namespace {
+
+void require_vector(const Var& table) {
+  if (table.rank() != 1)
+    reject<TypeError>("the table {} has rank {}, but must be a vector.", describe(table), table.rank());
+}
+
+}  // namespace
+
+Var searchsorted(In sorted, In values, Side side) {
+  const OriginScope scope("searchsorted", sorted);
+  require_vector(sorted.var());
+  // A number that the table's dtype cannot hold is compared by its value.
+  const Scalar* number = is_weak(values.var()) ? literal_value(values.var()) : nullptr;
+  const Var sought =
+      number != nullptr && !number->fits(sorted.var().dtype()) ? literal(*number) : values.var();
+  DType dtype = common_dtype({sorted.var(), sought});
+  if (is_complex(dtype)) reject<TypeError>("not defined for complex numbers.");
+  if (dtype == DType::boolean) dtype = DType::uint8;
+  return make_node(Search{side == Side::right}, {convert_to(sorted.var(), dtype), convert_to(sought, dtype)});
+}
+
+Var interp(In x, In points, In samples) {
+  const OriginScope scope("interp", x);
+  require_vector(points.var());
+  require_vector(samples.var());
+  if (is_complex(common_dtype({x.var(), points.var()})))
+    reject<TypeError>("only the samples may be complex.");
+  const DType dtype = inexact_dtype(common_dtype({x.var(), points.var(), samples.var()}));
+  const Var at = cast(x, real_dtype(dtype));
+  const Var xs = cast(points, real_dtype(dtype));
+  const Var ys = with_checked_shape(cast(samples, dtype), {xs.shape(0)});
+
+  const Var right = minimum(maximum(searchsorted(xs, at, Side::right), 1), xs.shape(0) - 1);
+  const Var left = maximum(right - 1, 0);
+  const Var x0 = make_gather(xs, {left});
+  const Var x1 = make_gather(xs, {right});
+  const Var y0 = make_gather(ys, {left});
+  const Var y1 = make_gather(ys, {right});
+  return where(at >= x1, y1, where(at < x0, y0, y0 + scale(at - x0, (y1 - y0) / (x1 - x0))));
+}
+
+}  // namespace symx

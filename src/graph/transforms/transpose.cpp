@@ -1,0 +1,295 @@
+// Transposition: the cotangents of each linear primitive's operands, from its own.
+#include <algorithm>
+
+#include "core/support.hpp"
+#include "graph/ir/same_shape.hpp"
+#include "graph/ops/build.hpp"
+#include "graph/transforms/custom.hpp"
+#include "symx/ops/create.hpp"
+#include "symx/ops/elementwise.hpp"
+
+namespace symx {
+namespace {
+
+/// What a node's users have given it so far. Those that read only some elements add to the rest in the end,
+/// which saves an array of zeros for each.
+struct Cotangent {
+  struct Sparse {
+    Repeats repeats;
+    Var values;
+    Vars positions;
+  };
+  std::optional<Var> dense;
+  std::vector<Sparse> sparse;
+  bool masked = false;
+
+  std::optional<Var> total_for(const Var& like) {
+    for (const auto& [repeats, values, positions] : sparse)
+      dense = make_scatter({Op::add, repeats}, or_zeros_like(dense, like), values, positions);
+    sparse.clear();
+    return dense;
+  }
+};
+
+/// It has an entry for each node that is linear in the seeds.
+using Cotangents = NodeMap<Cotangent>;
+
+[[noreturn]] void refuse_nonlinear(const Var& var) {
+  fail_at<ValueError>(
+      node_of(var).origin,
+      "{} makes a derivative rule nonlinear, so the rule serves only the mode that it was written for.",
+      describe(var));
+}
+
+Var swap_last_axes(const Var& x) {
+  Shape axes = normalize_axes(all, x);
+  std::swap(axes[axes.size() - 2], axes[axes.size() - 1]);
+  return transpose(x, axes);
+}
+
+Var as_rows(const Var& x) {
+  Var rows = integer(1);
+  for (int axis = 0; axis + 1 < x.rank(); ++axis) rows *= x.shape(axis);
+  return reshape(x, {rows, x.shape(-1)});
+}
+
+class Rules {
+ public:
+  Rules(const Var& y, Var cotangent, bool masked, Cotangents& others)
+      : y_(y), x_(node_of(y).operands), c_(std::move(cotangent)), masked_(masked), all_(others) {}
+
+  template <detail::OneOf<Input, SharedValue, Literal, Constant, Extent, Iota, CheckIndex, Search, Normalize,
+                          Opaque>
+                P>
+  void operator()(const P& /*primitive*/) {
+    require_linear(false);
+  }
+
+  void operator()(const Tangent& /*marker*/) { give(0, c_); }
+  void operator()(const Stabilized& /*marker*/) { give(0, c_); }
+  void operator()(const Broadcast& /*broadcast*/) { give_summed(0, c_); }
+  void operator()(const SumTo& /*sum*/) { give(0, broadcast_like(c_, x_[0])); }
+  void operator()(const Reshape& /*reshape*/) { give(0, reshape(c_, extents_of(shape_source(x_[0])))); }
+
+  void operator()(const Map& map) {
+    for (std::size_t k = 0; k < x_.size(); ++k) {
+      if (is_linear(k)) give_summed(k, through_map(map.op, k));
+    }
+  }
+
+  void operator()(const Permute& permute) {
+    Shape inverse = std::vector<std::int64_t>(x_[0].rank(), Permute::kNewAxis);
+    for (std::int64_t axis = 0; axis < y_.rank(); ++axis) {
+      if (permute.axes[axis] != Permute::kNewAxis) inverse[permute.axes[axis]] = axis;
+    }
+    give(0, make_node(Permute{inverse}, {c_}));
+  }
+
+  void operator()(const AxisSlice& slice) {
+    Vars operands = x_;
+    operands[0] = shape_source(x_[0]);
+    give_along(slice.axis, make_node(AxisSlice{slice.axis, slice.step, true}, operands), c_, Repeats::never);
+  }
+
+  void operator()(const AxisPad& pad) {
+    const std::optional<Var> end = pad.after > 0 ? std::optional<Var>(-pad.after) : none;
+    give(0, slice_axis(c_, pad.axis, slice(pad.before, end)));
+    if (pad.edge == Edge::zero) return;
+    const Var sources =
+        make_node(AxisPad{0, pad.before, pad.after, pad.edge}, {positions_along(x_[0], pad.axis)});
+    const auto give_border = [&](const Slice& border) {
+      give_along(pad.axis, slice_axis(sources, 0, border), slice_axis(c_, pad.axis, border),
+                 Repeats::in_order);
+    };
+    if (pad.before > 0) give_border(slice(none, pad.before));
+    if (pad.after > 0) give_border(slice(end, none));
+  }
+
+  void operator()(const Concat& concat) {
+    Var start = integer(0);
+    for (std::size_t k = 0; k < x_.size(); ++k) {
+      const std::int64_t fixed = node_of(x_[k]).shape[concat.axis];
+      const Var stop = fixed != dynamic && literal_value(start) != nullptr
+                           ? integer(literal_value(start)->as<std::int64_t>() + fixed)
+                           : start + shape_source(x_[k]).shape(concat.axis);
+      if (is_linear(k)) give(k, slice_axis(c_, concat.axis, slice(start, stop)));
+      start = stop;
+    }
+  }
+
+  void operator()(const Gather& /*gather*/) {
+    give_sparse({Repeats::in_any_order, c_, Vars(x_.begin() + 1, x_.end())});
+  }
+
+  void operator()(const Scatter& scatter) {
+    require_linear(!scatter.combine || scatter.combine == Op::add);
+    const Vars positions(x_.begin() + Scatter::kPositions, x_.end());
+    const Var zero = cast(0, c_.dtype());
+    masked_ |= !scatter.combine;
+    if (is_linear(Scatter::kBase))
+      give(Scatter::kBase, scatter.combine ? c_ : make_scatter(scatter, c_, zero, positions));
+    if (!is_linear(Scatter::kValues)) return;
+    Var taken = make_gather(c_, positions);
+    if (!scatter.combine && scatter.repeats != Repeats::never) {
+      // Only the last value to be written to an element counts.
+      const Var turn = reshape(iota(taken.size()), extents_of(taken));
+      const Var last = make_scatter({Op::maximum, Repeats::in_any_order},
+                                    zeros(extents_of(shape_source(y_)), DType::int64), turn, positions);
+      taken = where(make_gather(last, positions) == turn, taken, zero);
+    }
+    give(Scatter::kValues, sum_to(taken, x_[Scatter::kValues]));
+  }
+
+  void operator()(const Reduce& reduce) {
+    require_linear(reduce.reducer == Reducer::sum);
+    give(0, broadcast_like(c_.rank() == 0 ? c_ : restore_axes(c_, reduce.axes), x_[0]));
+  }
+
+  void operator()(const Prefix& prefix) {
+    require_linear(prefix.reducer == Reducer::sum ||
+                   (prefix.reducer == Reducer::recurrence && !is_linear(0)));
+    Vars operands{flip(c_, prefix.axis)};
+    if (prefix.reducer == Reducer::recurrence)
+      operands.insert(operands.begin(), delayed(flip(conj(x_[0]), prefix.axis), prefix.axis));
+    give(x_.size() - 1, flip(make_node(prefix, std::move(operands)), prefix.axis));
+  }
+
+  void operator()(const Contract& contract) {
+    require_linear(is_linear(0) != is_linear(1));
+    const auto adjoint = [](const Var& matrix) { return swap_last_axes(conj(matrix)); };
+    const std::size_t k = is_linear(0) ? 0 : 1;
+    // A batch that shares one matrix is more rows, and needs no product for each entry.
+    if (k == 1 && x_[1].rank() == 2 && y_.rank() > 2)
+      return give(1, make_node(contract, {adjoint(as_rows(x_[0])), as_rows(c_)}));
+    const Var product = make_node(contract, k == 0 ? Vars{c_, adjoint(x_[1])} : Vars{adjoint(x_[0]), c_});
+    give(k, x_[1 - k].rank() == 2 ? product : sum_to(product, x_[k]));
+  }
+
+  void operator()(const Custom& custom) {
+    require_linear(custom.kind == Custom::kLinearized);
+    const CustomParts parts(node_of(y_));
+    const Vars cotangents = parts.apply(parts.value, {c_});
+    masked_ = true;
+    for (std::size_t i = 0; i < cotangents.size(); ++i) {
+      if (is_linear(1 + i)) give(1 + i, cotangents[i]);
+    }
+  }
+
+ private:
+  bool is_linear(std::size_t k) const { return all_.contains(&node_of(x_[k])); }
+
+  void require_linear(bool holds) const {
+    if (!holds) refuse_nonlinear(y_);
+  }
+
+  Var through_map(Op op, std::size_t k) {
+    const auto zero = [&] { return cast(0, c_.dtype()); };
+    switch (op) {
+      case Op::add: return c_;
+      case Op::subtract: return k == 0 ? c_ : -c_;
+      case Op::negate: return -c_;
+      case Op::cast: return cast(c_, x_[0].dtype());
+      case Op::real: return complex(c_, zero());
+      case Op::imag: return complex(zero(), c_);
+      case Op::complex: return k == 0 ? real(c_) : imag(c_);
+      case Op::where: masked_ = true; return k == 1 ? where(x_[0], c_, zero()) : where(x_[0], zero(), c_);
+      default: break;
+    }
+    require_linear(op == Op::divide ? !is_linear(1)
+                                    : (op == Op::multiply || op == Op::scale) && !is_linear(1 - k));
+    const Var factor = conj(x_[1 - k]);
+    if (op == Op::divide) return c_ / factor;
+    if (op == Op::scale && k == 1) {
+      // Each factor then gates the other.
+      const Var gate =
+          std::exchange(masked_, true) ? where((c_ == 0) & !isfinite(factor), zero(), factor) : factor;
+      return scale(gate, c_);
+    }
+    return masked_ ? scale(c_, factor) : c_ * factor;
+  }
+
+  static Var sum_to(const Var& x, const Var& like) {
+    if (like.rank() == 0) return x.rank() == 0 ? x : sum(x);
+    return make_node(SumTo{}, {x, shape_source(like)});
+  }
+
+  void give(std::size_t k, const Var& term) {
+    Cotangent& own = all_[&node_of(x_[k])];
+    own.dense = own.dense ? *own.dense + term : term;
+    own.masked |= masked_;
+  }
+
+  /// For a term that has y's shape, to which the operand may have been broadcast.
+  void give_summed(std::size_t k, const Var& term) {
+    give(k, same_shape(x_[k], y_) ? term : sum_to(term, x_[k]));
+  }
+
+  void give_sparse(Cotangent::Sparse term) {
+    Cotangent& own = all_[&node_of(x_[0])];
+    own.sparse.push_back(std::move(term));
+    own.masked = true;
+  }
+
+  /// To these positions along one axis: a vector of them, or one, for which the values have no axis.
+  void give_along(int axis, const Var& along, const Var& values, Repeats repeats) {
+    Vars positions;
+    for (int k = 0; k < x_[0].rank(); ++k) {
+      const int place = k > axis ? k - 1 + along.rank() : k;
+      positions.push_back(place_axes(k == axis ? along : positions_along(x_[0], k), place, values.rank()));
+    }
+    give_sparse({repeats, values, std::move(positions)});
+  }
+
+  const Var& y_;
+  const Vars& x_;
+  Var c_;
+  bool masked_;
+  Cotangents& all_;
+};
+
+}  // namespace
+
+Derivatives pull_back(const Derivatives& outputs, const Vars& seeds, const Vars& cotangents, Masked masked) {
+  Cotangents known;
+  std::size_t oldest = SIZE_MAX;
+  for (const Var& seed : seeds) {
+    known.try_emplace(&node_of(seed));
+    oldest = std::min(oldest, node_of(seed).serial);
+  }
+  // A rule of the user's may pass a tangent through anything, and so be nonlinear.
+  const auto edges = [&](const Node& node) {
+    if (node.serial < oldest || known.contains(&node)) return std::span<const Var>();
+    return node.is_one_of<Custom>() ? differentiated_operands(node) : node.data_operands();
+  };
+  Vars roots;
+  for (const std::optional<Var>& output : outputs) {
+    if (output) roots.push_back(*output);
+  }
+  Vars linear;
+  for (const Var& var : topological_order(roots, edges)) {
+    const std::span<const Var> operands = edges(node_of(var));
+    if (std::none_of(operands.begin(), operands.end(),
+                     [&](const Var& v) { return known.contains(&node_of(v)); }))
+      continue;
+    known.try_emplace(&node_of(var));
+    linear.push_back(var);
+    if (!is_inexact(var.dtype())) refuse_nonlinear(var);
+  }
+
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!outputs[i] || !known.contains(&node_of(*outputs[i]))) continue;
+    Cotangent& own = known[&node_of(*outputs[i])];
+    own.dense = own.dense ? *own.dense + cotangents[i] : cotangents[i];
+    own.masked = masked == Masked::yes;
+  }
+  for (; !linear.empty(); linear.pop_back()) {
+    const Node& node = node_of(linear.back());
+    const OriginScope scope(node.origin);
+    Cotangent own = std::move(known[&node]);
+    if (const std::optional<Var> total = own.total_for(linear.back()))
+      std::visit(Rules(linear.back(), *total, own.masked, known), node.primitive);
+  }
+  return collect(seeds, [&](const Var& seed) { return known[&node_of(seed)].total_for(seed); });
+}
+
+}  // namespace symx
