@@ -26,7 +26,7 @@ std::optional<Scalar> first_not_finite(const Array& array) {
 std::vector<Array> interpret(const Graph& graph, Values variables, bool clamps_indices,
                              const Observer& observe) {
   CallShapes shapes(graph, collect(variables, binding_of), clamps_indices);
-  NodeMap<int> uses_left = count_uses(graph.results);
+  NodeMap<int> uses_left = Walk(graph.results).count_uses();
   NodeMap<Array> values;
   for (std::size_t i = 0; i < variables.size(); ++i) values[&node_of(graph.variables[i])] = variables[i];
   const auto consume = [&](const Var& var) {

@@ -50,8 +50,9 @@ Vars substitute(const Vars& roots, const std::vector<std::pair<Var, Var>>& given
       reject<ValueError>("givens replace {} twice.", describe(replaced));
     }
   }
-  refuse_absorbed(topological_order(roots), collect(givens, [](const auto& given) { return given.first; }));
-  return transform(roots, [&](const Var& old, Vars operands) {
+  const Walk walk(roots);
+  refuse_absorbed(walk.order(), collect(givens, [](const auto& given) { return given.first; }));
+  return walk.transform([&](const Var& old, Vars operands) {
     const auto found = replacements.find(old);
     return found != replacements.end() ? found->second : with_operands(old, std::move(operands));
   });

@@ -8,6 +8,20 @@
 #include "graph/ir/shape_scope.hpp"
 
 namespace symx {
+namespace {
+
+constexpr std::size_t kAhead = 8;
+
+/// A large graph is scattered over more memory than any cache holds. Positions outside the list are ignored.
+void prefetch(const Vars& order, std::size_t node_at, std::size_t operands_at) {
+  if (node_at < order.size()) {
+    const auto* bytes = reinterpret_cast<const char*>(&node_of(order[node_at]));
+    for (std::size_t offset = 0; offset < sizeof(Node); offset += 64) __builtin_prefetch(bytes + offset);
+  }
+  if (operands_at < order.size()) __builtin_prefetch(node_of(order[operands_at]).operands.data());
+}
+
+}  // namespace
 
 Vars Graph::roots() const {
   Vars both = results;
@@ -43,16 +57,20 @@ Vars topological_order(const Vars& roots, const std::function<std::span<const Va
     const Var& next = top.unvisited.front();
     top.unvisited = top.unvisited.subspan(1);
     const Node& node = node_of(next);
-    if (seen.try_emplace(&node).second) stack.push_back({&next, edges(node)});
+    if (!seen.try_emplace(&node).second) continue;
+    stack.push_back({&next, edges(node)});
+    for (const Var& operand : stack.back().unvisited) __builtin_prefetch(&node_of(operand));
   }
   return order;
 }
 
-NodeMap<int> count_uses(const Vars& roots) {
+NodeMap<int> Walk::count_uses() const {
   NodeMap<int> uses;
-  for (const Var& root : roots) ++uses[&node_of(root)];
-  for (const Var& var : topological_order(roots, Edges::data)) {
-    for (const Var& operand : node_of(var).data_operands()) ++uses[&node_of(operand)];
+  for (const Var& root : roots_) ++uses[&node_of(root)];
+  for (std::size_t i = order_.size(); i-- > 0;) {
+    prefetch(order_, i - kAhead, i - kAhead / 2);
+    if (!uses.contains(&node_of(order_[i]))) continue;
+    for (const Var& operand : node_of(order_[i]).data_operands()) ++uses[&node_of(operand)];
   }
   return uses;
 }
@@ -64,15 +82,16 @@ Var with_operands(const Var& var, Vars operands) {
   return make_node(node.primitive, std::move(operands)).named(node.label());
 }
 
-Vars transform(const Vars& roots, const std::function<Var(const Var&, Vars)>& replace) {
+Vars Walk::transform(const std::function<Var(const Var&, Vars)>& replace) const {
   NodeMap<Var> replacements;
   const auto replacement = [&](const Var& var) { return replacements.at(&node_of(var)); };
-  for (const Var& var : topological_order(roots)) {
-    const Node& node = node_of(var);
+  for (std::size_t i = 0; i < order_.size(); ++i) {
+    prefetch(order_, i + kAhead, i + kAhead / 2);
+    const Node& node = node_of(order_[i]);
     const OriginScope scope(node.origin);
-    replacements.try_emplace(&node, replace(var, collect(node.operands, replacement)));
+    replacements.try_emplace(&node, replace(order_[i], collect(node.operands, replacement)));
   }
-  return collect(roots, replacement);
+  return collect(roots_, replacement);
 }
 
 Vars replace_nodes(const Vars& roots, const Vars& from, const Vars& to) {

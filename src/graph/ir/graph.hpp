@@ -25,15 +25,26 @@ enum class Edges { every, data };
 Vars topological_order(const Vars& roots, Edges edges = Edges::every);
 /// The same along edges of the caller's choice. The spans must stay valid.
 Vars topological_order(const Vars& roots, const std::function<std::span<const Var>(const Node&)>& edges);
-/// How often each node's elements are read, a root counting once.
-NodeMap<int> count_uses(const Vars& roots);
+
+/// A graph's nodes in topological order. Finding that is most of a simple pass's cost, so it is done once.
+class Walk {
+ public:
+  explicit Walk(Vars roots) : roots_(std::move(roots)), order_(topological_order(roots_)) {}
+
+  const Vars& order() const { return order_; }
+  /// How often each node's elements are read, a root counting once.
+  NodeMap<int> count_uses() const;
+  /// Maps the graph from the leaves up. `replace` gets each old node and its operands' replacements, and the
+  /// nodes that it builds inherit the old node's origin.
+  Vars transform(const std::function<Var(const Var& old, Vars operands)>& replace) const;
+
+ private:
+  Vars roots_;
+  Vars order_;
+};
 
 /// The same node if the operands are its own, else a new one like it.
 Var with_operands(const Var& var, Vars operands);
-
-/// Maps a graph from the leaves up. `replace` gets each old node and its operands' replacements, and the
-/// nodes that it builds inherit the old node's origin.
-Vars transform(const Vars& roots, const std::function<Var(const Var& old, Vars operands)>& replace);
 
 /// With each of `to` in place of its entry in `from`. It visits only nodes that are newer than one of those.
 Vars replace_nodes(const Vars& roots, const Vars& from, const Vars& to);

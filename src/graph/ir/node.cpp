@@ -72,7 +72,7 @@ OriginScope::~OriginScope() { current_origin = outer_; }
 const Origin& OriginScope::current() { return current_origin; }
 
 Node::Node(Primitive what, Vars from)
-    : primitive(std::move(what)), operands(std::move(from)), origin(current_origin), serial(next_serial++) {
+    : serial(next_serial++), operands(std::move(from)), primitive(std::move(what)), origin(current_origin) {
   StaticShapes scope;
   dtype = std::visit([&](const auto& p) { return p.dtype(operands); }, primitive);
   const Shape* plain = is_one_of<Map>() ? common_shape(operands) : nullptr;

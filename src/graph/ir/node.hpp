@@ -80,14 +80,15 @@ class detail::Node {
   std::string label() const;
   void set_label(std::string label) const;
 
-  Primitive primitive;
-  Vars operands;
-  Origin origin;
+  // What every walk over a graph reads comes first, in one cache line.
   std::size_t serial;
+  Vars operands;
   DType dtype = DType::float64;
-  Shape shape;           // with `dynamic` for what only a call knows
   bool on_host = false;  // a scalar that follows from shapes, literals and scalar inputs, so may be an extent
   const Var* shaped_like = nullptr;  // an ancestor that has this node's shape at every call
+  Primitive primitive;
+  Shape shape;  // with `dynamic` for what only a call knows
+  Origin origin;
 
  private:
   mutable std::atomic<bool> has_label_ = false;

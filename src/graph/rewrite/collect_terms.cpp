@@ -23,10 +23,11 @@ struct Leaf {
 
 class TermCollector {
  public:
-  TermCollector(const Vars& roots, Math math, RewriteLog& log)
+  TermCollector(const Walk& walk, Math math, RewriteLog& log)
       : math_(math), log_(log), simplifier_({algebraic_rules()}, math, log) {
-    NodeMap<int> uses = count_uses(roots);
-    for (const Var& var : topological_order(roots, Edges::data)) {
+    NodeMap<int> uses = walk.count_uses();
+    for (const Var& var : walk.order()) {
+      if (!uses.contains(&node_of(var))) continue;
       for (const Var& operand : node_of(var).data_operands()) {
         const Node& node = node_of(operand);
         if (family_of(node) != Family::neither && family_of(node) == family_of(node_of(var)) &&
@@ -168,9 +169,10 @@ class TermCollector {
 }  // namespace
 
 Vars collect_terms(const Vars& roots, Math math, RewriteLog& log) {
-  TermCollector collector(roots, math, log);
-  return transform(roots,
-                   [&](const Var& old, Vars operands) { return collector.visit(old, std::move(operands)); });
+  const Walk walk(roots);
+  TermCollector collector(walk, math, log);
+  return walk.transform(
+      [&](const Var& old, Vars operands) { return collector.visit(old, std::move(operands)); });
 }
 
 }  // namespace symx

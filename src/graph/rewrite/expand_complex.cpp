@@ -201,7 +201,7 @@ std::optional<Var> expand_binary(Op op, const Var& left, const Var& right) {
 }  // namespace
 
 Vars expand_complex(const Vars& roots) {
-  return transform(roots, [](const Var& old, Vars operands) {
+  return Walk(roots).transform([](const Var& old, Vars operands) {
     const Node& node = node_of(old);
     const auto* map = node.as<Map>();
     std::optional<Var> expanded;

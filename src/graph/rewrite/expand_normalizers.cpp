@@ -4,7 +4,6 @@
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {
-namespace {
 
 Var expand(const Normalize& normalize, const Var& x) {
   const Shape& axes = normalize.axes;
@@ -17,15 +16,6 @@ Var expand(const Normalize& normalize, const Var& x) {
   if (normalize.kind == Normalize::kLogSumExp) return log(total) + shift;
   return normalize.kind == Normalize::kSoftmax ? weights / restore_axes(total, axes)
                                                : shifted - restore_axes(log(total), axes);
-}
-
-}  // namespace
-
-Vars expand_normalizers(const Vars& roots) {
-  return transform(roots, [](const Var& old, Vars operands) {
-    const auto* normalize = node_of(old).as<Normalize>();
-    return normalize != nullptr ? expand(*normalize, operands[0]) : with_operands(old, std::move(operands));
-  });
 }
 
 }  // namespace symx

@@ -1,6 +1,5 @@
 // Turns `alpha * matmul(a, b) + beta * c` into one node. Transposes need no rule: they become strides.
 #include <algorithm>
-#include <unordered_set>
 
 #include "core/support.hpp"
 #include "graph/ops/build.hpp"
@@ -98,12 +97,12 @@ class OpenProduct {
 
 class ProductFolder {
  public:
-  ProductFolder(const Vars& roots, Math math, RewriteLog& log)
-      : uses_(count_uses(roots)), assumes_finite_(math == Math::fast), log_(log) {
-    for (const Var& var : topological_order(roots, Edges::data)) {
+  ProductFolder(const Walk& walk, Math math, RewriteLog& log)
+      : uses_(walk.count_uses()), assumes_finite_(math == Math::fast), log_(log) {
+    for (const Var& var : walk.order()) {
       const Node& node = node_of(var);
-      if (node.as<Map>() == nullptr && node.as<Reduce>() == nullptr) continue;
-      for (const Var& operand : node.operands) feeds_kernel_.insert(&node_of(operand));
+      if (!node.is_one_of<Map, Reduce, Normalize>() || !uses_.contains(&node)) continue;
+      for (const Var& operand : node.operands) feeds_kernel_.try_emplace(&node_of(operand));
     }
   }
 
@@ -120,7 +119,7 @@ class ProductFolder {
         folded = fold_sum(node);
     }
     const Var& result = folded ? *folded : var;
-    if (uses_[&node_of(old)] > 1) shared_.insert(result);
+    if (uses_[&node_of(old)] > 1) shared_.try_emplace(&node_of(result));
     return result;
   }
 
@@ -128,13 +127,14 @@ class ProductFolder {
   /// Folding into a product that has other users would compute it twice.
   std::optional<OpenProduct> private_product(const Var& var) const {
     const Node& node = node_of(var);
-    if (shared_.contains(var) || (node.as<Permute>() != nullptr && shared_.contains(node.operands[0])))
+    if (shared_.contains(&node) ||
+        (node.as<Permute>() != nullptr && shared_.contains(&node_of(node.operands[0]))))
       return std::nullopt;
     return OpenProduct::from(var);
   }
 
   Scaled absorb_private_factor(const Var& var, const Scale& scale) const {
-    return shared_.contains(var) ? Scaled{var, scale} : absorb_factor(var, scale);
+    return shared_.contains(&node_of(var)) ? Scaled{var, scale} : absorb_factor(var, scale);
   }
 
   std::optional<Var> fold_operand_scales(const Node& node) {
@@ -173,17 +173,18 @@ class ProductFolder {
 
   NodeMap<int> uses_;
   bool assumes_finite_;
-  std::unordered_set<const Node*> feeds_kernel_;  // old nodes
-  std::unordered_set<Var> shared_;                // new nodes with several users
+  NodeMap<bool> feeds_kernel_;  // old nodes
+  NodeMap<bool> shared_;        // new nodes with several users
   RewriteLog& log_;
 };
 
 }  // namespace
 
 Vars fold_into_products(const Vars& roots, Math math, RewriteLog& log) {
-  ProductFolder folder(roots, math, log);
-  return transform(roots,
-                   [&](const Var& old, Vars operands) { return folder.visit(old, std::move(operands)); });
+  const Walk walk(roots);
+  ProductFolder folder(walk, math, log);
+  return walk.transform(
+      [&](const Var& old, Vars operands) { return folder.visit(old, std::move(operands)); });
 }
 
 }  // namespace symx

@@ -1,29 +1,28 @@
 // The optimiser's passes, in order.
 #include "graph/rewrite/passes.hpp"
+#include "graph/rewrite/simplifier.hpp"
 
 namespace symx {
 namespace {
 
-/// What a graph has in it, so that passes with nothing to do need not run.
-struct Census {
-  bool integer_arithmetic = false;
-  bool special_forms = false;
-  bool products = false;
-  bool normalizers = false;
-  bool complex_numbers = false;
+/// Drops markers, merges equal nodes, folds small constants, and applies the rules until none fits.
+Vars simplify(const Vars& roots, Simplifier simplifier, Census& census) {
+  Vars simpler = Walk(roots).transform([&](const Var& old, Vars operands) {
+    return node_of(old).is_marker() ? operands[0]
+                                    : simplifier.settle(with_operands(old, std::move(operands)));
+  });
+  census = simplifier.census();
+  return simpler;
+}
 
-  explicit Census(const Vars& roots) {
-    for (const Var& var : topological_order(roots)) {
-      const Node& node = node_of(var);
-      integer_arithmetic |= is_integer(node.dtype) && !node.on_host &&
-                            (node.is(Op::add) || node.is(Op::subtract) || node.is(Op::multiply));
-      special_forms |= node.is(Op::pow) || node.is_one_of<Scatter>();
-      products |= node.is_one_of<Contract>();
-      normalizers |= node.is_one_of<Normalize>();
-      complex_numbers |= is_complex(node.dtype);
-    }
-  }
-};
+/// The same, with the softmax family spelled out.
+Vars specialize_forms(const Vars& roots, Simplifier simplifier) {
+  return Walk(roots).transform([&](const Var& old, Vars operands) {
+    const auto* normalize = node_of(old).as<Normalize>();
+    return normalize != nullptr ? simplifier.settle_new(expand(*normalize, operands[0]))
+                                : simplifier.settle(with_operands(old, std::move(operands)));
+  });
+}
 
 }  // namespace
 
@@ -37,18 +36,20 @@ Optimized optimize(const Graph& graph, const Settings& settings) {
     if (settings.mode == Mode::debug) verify(graph, current);
   };
   const bool thorough = settings.mode != Mode::fast_compile;
+  const auto applying = [&](Simplifier::RuleSets rules) {
+    return Simplifier(thorough ? rules : Simplifier::RuleSets(), math, log);
+  };
 
-  advance(thorough ? simplify(roots, {algebraic_rules(), layout_rules(), stabilizing_rules()}, math, log)
-                   : simplify(roots, {}, math, log));
-  const Census has(roots);
+  Census has;
+  advance(simplify(roots, applying({algebraic_rules(), layout_rules(), stabilizing_rules()}), has));
   if (thorough && (has.integer_arithmetic || math == Math::fast)) advance(collect_terms(roots, math, log));
-  if (thorough && has.special_forms) advance(simplify(roots, {specializing_rules()}, math, log));
+  if (has.special_forms) advance(specialize_forms(roots, applying({specializing_rules()})));
   if (thorough && math >= Math::stable && has.products) advance(fold_into_products(roots, math, log));
   if (thorough && math >= Math::stable) advance(place_fmas(roots, log));
-  if (has.normalizers) advance(expand_normalizers(roots));
-  if (has.complex_numbers) advance(expand_complex(roots));
-  if (has.normalizers || has.complex_numbers) advance(simplify(roots, {}, math, log));
-  verify(graph, current);
+  if (has.complex_numbers) {
+    advance(expand_complex(roots));
+    advance(simplify(roots, applying({}), has));
+  }
   return {std::move(current), log.fired()};
 }
 

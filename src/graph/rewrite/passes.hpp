@@ -30,9 +30,6 @@ class RewriteLog {
   std::map<std::string_view, int> fired_;
 };
 
-/// Drops markers, merges equal nodes, folds small constants, and applies the rules until none fits.
-Vars simplify(const Vars& roots, std::initializer_list<std::span<const Rule>> rules, Math math,
-              RewriteLog& log);
 /// Puts sums and products in a canonical form, in which like terms have combined and cancelled. That is exact
 /// for integers. For floating numbers it takes Math::fast.
 Vars collect_terms(const Vars& roots, Math math, RewriteLog& log);
@@ -44,7 +41,8 @@ Vars place_fmas(const Vars& roots, RewriteLog& log);
 /// Spells complex functions out in real ones. What stays is complex, real, imag, add, multiply and where.
 Vars expand_complex(const Vars& roots);
 
-Vars expand_normalizers(const Vars& roots);
+/// One of the softmax family, in reductions and maps.
+Var expand(const Normalize& normalize, const Var& x);
 
 /// The nodes, of those in topological order, that a stabilising rule rewrites, each with its stable form.
 /// That is written over the graph's own nodes, so that a derivative of it still refers to those. No rule

@@ -5,8 +5,9 @@
 namespace symx {
 
 Vars place_fmas(const Vars& roots, RewriteLog& log) {
-  NodeMap<int> uses = count_uses(roots);
-  return transform(roots, [&](const Var& old, Vars operands) {
+  const Walk walk(roots);
+  NodeMap<int> uses = walk.count_uses();
+  return walk.transform([&](const Var& old, Vars operands) {
     const Node& node = node_of(old);
     const bool subtracts = node.is(Op::subtract);
     if (!is_floating(node.dtype) || !(subtracts || node.is(Op::add)))

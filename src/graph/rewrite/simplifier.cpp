@@ -76,11 +76,11 @@ Simplifier::Simplifier(RuleSets rules, Math math, RewriteLog& log)
   }
 }
 
-std::size_t& Simplifier::slot_for(const Node& node, std::size_t hash) {
+Simplifier::Slot& Simplifier::slot_for(const Node& node, std::size_t hash) {
   for (std::size_t position = hash;; ++position) {
-    std::size_t& slot = slots_[position & (slots_.size() - 1)];
-    if (slot == 0 ||
-        (entries_[slot - 1].hash == hash && have_same_structure(node_of(entries_[slot - 1].node), node)))
+    Slot& slot = slots_[position & (slots_.size() - 1)];
+    if (slot.entry == 0 ||
+        (slot.tag == hash >> 32 && have_same_structure(node_of(entries_[slot.entry - 1].node), node)))
       return slot;
   }
 }
@@ -88,16 +88,19 @@ std::size_t& Simplifier::slot_for(const Node& node, std::size_t hash) {
 void Simplifier::remember(Entry entry) {
   entries_.push_back(std::move(entry));
   const bool grows = 2 * entries_.size() > slots_.size();
-  if (grows) slots_.assign(4 * slots_.size(), 0);
-  for (std::size_t i = grows ? 0 : entries_.size() - 1; i < entries_.size(); ++i)
-    slot_for(node_of(entries_[i].node), entries_[i].hash) = i + 1;
+  if (grows) slots_.assign(4 * slots_.size(), {});
+  for (std::size_t i = grows ? 0 : entries_.size() - 1; i < entries_.size(); ++i) {
+    const std::size_t hash = entries_[i].hash;
+    slot_for(node_of(entries_[i].node), hash) = {static_cast<std::uint32_t>(hash >> 32),
+                                                 static_cast<std::uint32_t>(i + 1)};
+  }
 }
 
 Var Simplifier::settle(const Var& var) {
   if (is_weak(var)) return settle(literal(*literal_value(var)));
   const Node& node = node_of(var);
   const std::size_t hash = structural_hash(node);
-  if (const std::size_t slot = slot_for(node, hash); slot != 0) {
+  if (const std::size_t slot = slot_for(node, hash).entry; slot != 0) {
     stabilizations_ += entries_[slot - 1].stabilized;
     return entries_[slot - 1].result;
   }
@@ -105,7 +108,7 @@ Var Simplifier::settle(const Var& var) {
   const std::optional<Var> replacement = rewrite(node);
   Var result = replacement ? settle_new(*replacement) : var;
   remember({hash, var, result, stabilizations_ != before});
-  final_.try_emplace(&node_of(result));
+  if (final_.try_emplace(&node_of(result)).second) census_.note(node_of(result));
   return result;
 }
 
@@ -131,15 +134,6 @@ std::optional<Var> Simplifier::rewrite(const Node& node) {
   };
   std::optional<Var> result = by_rules_for(node.primitive.index());
   return result || !node.is_one_of<Map>() ? result : by_rules_for(Head(node.as<Map>()->op).number);
-}
-
-Vars simplify(const Vars& roots, std::initializer_list<std::span<const Rule>> rules, Math math,
-              RewriteLog& log) {
-  Simplifier simplifier(rules, math, log);
-  return transform(roots, [&](const Var& old, Vars operands) {
-    return node_of(old).is_marker() ? operands[0]
-                                    : simplifier.settle(with_operands(old, std::move(operands)));
-  });
 }
 
 }  // namespace symx
