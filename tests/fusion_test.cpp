@@ -87,10 +87,19 @@ TEST_P(Fusion, RowsAreReducedAndReusedInOneLaunch) {
 TEST_P(Fusion, AReductionAbsorbsItsProducer) {
   constexpr int kLength = 1 << 21;
   const Var x = sx::vector<float>("x");
-  const Measured call = measure(sx::function({x}, log(sum(exp(x)))), {Floats(kLength, 1)});
-  EXPECT_TRUE(holds(call.results, {1 + std::log(kLength)}, kFloat32Pipeline));
+  const Measured call = measure(sx::function({x}, sqrt(sum(exp(x)))), {Floats(kLength, 1)});
+  EXPECT_TRUE(holds(call.results, {std::sqrt(std::exp(1.0) * kLength)}, kFloat32Pipeline));
   EXPECT_LE(call.launches, 2);
   EXPECT_LT(call.extra_bytes, kLength);
+}
+
+// NVIDIA's assembler has got this wrong when it saw the whole of it.
+TEST_P(Fusion, AClampedIntegerComparesWithItsBound) {
+  const Var i = sx::vector<int>("i"), low = where(i < 2, i, 2);
+  const std::vector<int> values{-3, -1, 0, 1, 2, 3, 9};
+  for (const Var& clamped : {maximum(minimum(i, 2), 0), clip(i, 0, 2), where(low > 0, low, 0)})
+    EXPECT_TRUE(
+        holds(sx::function({i}, cast(clamped == 2, DType::float64))(values), Doubles{0, 0, 0, 0, 1, 1, 1}));
 }
 
 TEST_P(Fusion, AllPairsNeedNoSquareTemporary) {

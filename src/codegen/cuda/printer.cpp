@@ -45,6 +45,11 @@ void ThreadPrinter::define_operation(const std::string& name, const Expr& expr, 
       contains(std::array{Op::add, Op::subtract, Op::multiply, Op::negate}, expr.op)) {
     for (std::string& operand : operands) operand = fmt::format("wrapping({})", operand);
   }
+  if (is_integer(operand_dtype) &&
+      contains(std::array{Op::minimum, Op::maximum, Op::fmin, Op::fmax, Op::where}, expr.op)) {
+    std::replace(operands.begin(), operands.end(), element_literal({0, operand_dtype}),
+                 fmt::format("hidden_zero<{}>()", element_type(operand_dtype)));
+  }
   define(name, expr.dtype, code(expr, operands, value_type(expr.dtype)));
 }
 

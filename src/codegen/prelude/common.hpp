@@ -5,12 +5,6 @@ constexpr bool kIsFloating = Element<T>(0.5) != 0;
 template <class T>
 constexpr int kBits = 8 * sizeof(Element<T>);
 
-/// The nearest index in [0, extent).
-template <class T>
-HELPER T clamped(T index, T extent) {
-  return index < 0 ? 0 : least(index, extent - 1);
-}
-
 template <class T>
 HELPER T magnitude(T x) {
   if constexpr (kIsFloating<T>)

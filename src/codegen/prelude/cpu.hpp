@@ -121,6 +121,12 @@ HELPER V tabulate(idx first, int n, F element) {
   return value;
 }
 
+/// The nearest index in [0, extent).
+template <class T>
+HELPER T clamped(T index, T extent) {
+  return index < 0 ? 0 : least(index, extent - 1);
+}
+
 HELPER bool inside(idx position, idx extent) { return u64(position) < u64(extent); }
 
 // These three are about n positions that are a step apart.

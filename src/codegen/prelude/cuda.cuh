@@ -131,6 +131,19 @@ HELPER T from_first(T value, int bits) {
   return T(__shfl_sync(~0u, +value, threadIdx.x & ~bits));
 }
 
+/// 0, which the compiler cannot know. Given the literal, CUDA 13.0 fuses max(min(x, 2), 0) into one
+/// instruction on sm_90, and then gets a comparison of the result with 2 wrong.
+template <class T>
+HELPER T hidden_zero() {
+  return T(gridDim.y - 1);
+}
+
+/// The nearest index in [0, extent).
+template <class T>
+HELPER T clamped(T index, T extent) {
+  return index < 0 ? hidden_zero<T>() : least(index, extent - 1);
+}
+
 template <class T>
 HELPER bool inside(T position, T extent) {
   return wrapping(position) < wrapping(extent);

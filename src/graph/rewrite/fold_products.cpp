@@ -101,7 +101,7 @@ class ProductFolder {
       : uses_(walk.count_uses()), assumes_finite_(math == Math::fast), log_(log) {
     for (const Var& var : walk.order()) {
       const Node& node = node_of(var);
-      if (!node.is_one_of<Map, Reduce, Normalize>() || !uses_.contains(&node)) continue;
+      if (!node.is_one_of<Map, Reduce>() || !uses_.contains(&node)) continue;
       for (const Var& operand : node.operands) feeds_kernel_.try_emplace(&node_of(operand));
     }
   }
