@@ -20,7 +20,7 @@ namespace sx = symx;
 namespace {
 
 constexpr int kSmall = 10'000, kLarge = 100'000;
-constexpr int kRepeats = 3;
+constexpr int kRepeats = 5;
 
 struct Model {
   sx::Vars inputs;

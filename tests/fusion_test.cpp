@@ -102,6 +102,15 @@ TEST_P(Fusion, AClampedIntegerComparesWithItsBound) {
         holds(sx::function({i}, cast(clamped == 2, DType::float64))(values), Doubles{0, 0, 0, 0, 1, 1, 1}));
 }
 
+TEST_P(Fusion, AnArrayThatGrowsFromItsOwnEndGivesLittleCode) {
+  const Var x = sx::vector<double>("x");
+  Var grown = x;
+  for (int step = 0; step < 50; ++step) grown = sx::concatenate({grown, grown(sx::slice(-1, sx::none)) + 1});
+  const auto f = sx::function({x}, grown);
+  EXPECT_LT(f.source(counting({1000})).size(), 100'000U);
+  EXPECT_TRUE(matches(f(counting({1000})), counting({1050})));
+}
+
 TEST_P(Fusion, AllPairsNeedNoSquareTemporary) {
   constexpr std::int64_t kCount = 3000;
   const Var x = sx::vector<double>("x");

@@ -42,6 +42,9 @@ TEST_F(Formula, ReductionsViewsAndIndices) {
   EXPECT_AS_WRITTEN((x + y)(all, newaxis) * m(all, 0));
   EXPECT_AS_WRITTEN(m(i, slice(2, 5)));
   EXPECT_AS_WRITTEN(x.at(i).add(y));
+  EXPECT_AS_WRITTEN(any_of(m > 0, 1));
+  EXPECT_EQ(to_string(x(i, newaxis)), "x(i(all, newaxis))");
+  EXPECT_THAT(to_string(diagonal(m)), HasSubstr("arange(m.shape(1))("));
   EXPECT_AS_WRITTEN(reshape(m, {x.shape(0), -1}));
 }
 

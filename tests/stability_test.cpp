@@ -125,10 +125,19 @@ TEST_P(GradientCost, AStepOnAFewRowsCostsThoseRows) {
   const auto table = sx::shared(Array::zeros({100'000, 16}, DType::float32), "table");
   const Var rows = sx::vector<int>("rows");
   const auto step = sx::function(
-      {rows}, {}, {.updates = {{table, table - 0.25 * grad(sum(square(table(rows) - 1)), table)}}});
+      {rows}, {},
+      {.updates = {{table, table - 0.25 * grad(sum(square(table(rows) - 1)), table)}}, .flags = "math=fast"});
   step(std::vector<int>{7, 9});
   EXPECT_LT(extra_bytes_in([&] { step(std::vector<int>{7, 11}); }), 10'000);
   EXPECT_TRUE(holds(eval(table(sx::slice(7, 12), 3)), Doubles{0.75, 0, 0.5, 0, 0.5}));
+}
+
+TEST_P(Stability, ManySmallTermsForOneElementAreNotLost) {
+  const Var c = sx::vector<float>("c"), i = sx::vector<int>("i");
+  const auto got = sx::function({c, i}, {c - 0.001 * grad(mean(c(i)), c), segment_sum(0.1F * c(i), i, 1)})(
+      Floats{1, 0}, std::vector<int>(1'000'000));
+  EXPECT_TRUE(holds(got[0], Doubles{0.999, 0}, {.relative = 2e-7}));
+  EXPECT_TRUE(holds(got[1], Doubles{100'000}, {.relative = 2e-7}));
 }
 
 TEST_P(GradientCost, TheGradientOfAStencilIsAStencil) {

@@ -1,11 +1,13 @@
 // What `function` was given, checked and put together as one graph.
 #include "runtime/definition.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/support.hpp"
+#include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/transforms/absorbed.hpp"
 
@@ -52,10 +54,27 @@ Vars substitute(const Vars& roots, const std::vector<std::pair<Var, Var>>& given
   }
   const Walk walk(roots);
   refuse_absorbed(walk.order(), collect(givens, [](const auto& given) { return given.first; }));
-  return walk.transform([&](const Var& old, Vars operands) {
-    const auto found = replacements.find(old);
-    return found != replacements.end() ? found->second : with_operands(old, std::move(operands));
-  });
+  const auto replace = [&] {
+    return walk.transform([&](const Var& old, Vars operands) {
+      const auto found = replacements.find(old);
+      return found != replacements.end() ? found->second : with_operands(old, std::move(operands));
+    });
+  };
+  Vars results = replace();
+  const auto is_derivative = [](const Var& var) { return node_of(var).is_one_of<Stabilized>(); };
+  if (std::none_of(walk.order().begin(), walk.order().end(), is_derivative)) return results;
+
+  // A derivative may rely on an intermediate having the shape of an earlier node. If that stays, so must the
+  // shape.
+  const Vars nodes = topological_order(results);
+  const std::unordered_set<Var> remaining(nodes.begin(), nodes.end());
+  bool changed = false;
+  for (auto& [replaced, value] : replacements) {
+    if (same(shape_source(replaced), replaced) || !remaining.contains(shape_source(replaced))) continue;
+    value = with_checked_shape(value, extents_of(shape_source(replaced)));
+    changed = true;
+  }
+  return changed ? replace() : results;
 }
 
 void report_unused(const Vars& inputs, const Vars& nodes, OnUnusedInput policy) {

@@ -10,6 +10,7 @@ RewriteExamples::RewriteExamples(DType dtype) : x(sx::tensor(dtype, 2, "x")), y(
   const Var real = cast(y, DType::float64);
   const Var square = real(all, sx::newaxis) + real;
   const Var rows = grad(sum(3 * real(n - 1 - arange(n))), real);
+  const Var some = grad(sum(3 * real(slice(1, none))), real);
   strict = {
       {"fold_constants", y * exp2(sx::constant(2.0))},
       {"fixed_extent", sx::constant(Doubles{1, 2}).shape(0)},
@@ -67,8 +68,9 @@ RewriteExamples::RewriteExamples(DType dtype) : x(sx::tensor(dtype, 2, "x")), y(
       {"log_of_one_minus_exp", log(1 - exp(y))},
       {"log_of_exp", log(exp(y))},
       {"softplus", log(flip(1 + exp(y), 0))},
-      {"logaddexp", log(exp(x) + exp(y))},
-      {"exp_over_one_plus_exp", exp(y) / (exp(y) + 1)},
+      {"logaddexp", log(exp(x) + exp(y) + 2)},
+      {"softplus_of_several", log(1 + (exp(x) + exp(y)))},
+      {"exp_over_one_plus_exp", flip(exp(y), 0) / (flip(exp(y), 0) + 1)},
       {"over_one_plus_exp", x / (1 + exp(y))},
       {"one_minus_sigmoid", 1 - sigmoid(y)},
       {"log_of_sigmoid", log(sigmoid(x).T())},
@@ -87,14 +89,16 @@ RewriteExamples::RewriteExamples(DType dtype) : x(sx::tensor(dtype, 2, "x")), y(
       {"log_of_exp_over", log(exp(y)(slice(1, none)) / sum(exp(y)))},
       {"whole_power", sx::stack({pow(real, 3), pow(real, -2), pow(real, 7), pow(real, -13)})},
       {"half_power", sx::stack({pow(y, 0.5), pow(y, -0.5), pow(y, 1.5)})},
-      {"sparse_addition", real + rows},
-      {"sparse_subtraction", real - 0.25 * rows},
+      {"sparse_addition", real + some},
+      {"sparse_subtraction", real - 0.25 * some},
   };
   fast = {
       {"exp_of_log", exp(log(y))},
       {"root_squared", sqrt(y) * sqrt(y)},
       {"root_of_square", sqrt(real * real)},
       {"over_root", x / sqrt(y)},
+      {"indexed_addition", real + rows},
+      {"indexed_subtraction", real - rows},
       {"power_by_products", pow(y, -2.5)},
       {"collect_terms", (real + x) + 2 - real + 3 * x},
       {"collect_factors", real * x / real / 3},

@@ -170,6 +170,11 @@ IndexExpr IndexExpr::clamped(const Size& extent) const {
   if (extent == 1 || (range && (range->highest * -1).is_never_negative())) return {};
   if (range && (range->lowest + 1 - extent).is_never_negative()) return extent - 1;
   if (is_within(extent) == true) return *this;
+  // A wider clamp inside this one changes nothing.
+  if (terms_.size() == 1 && offset_ == 0 && terms_[0].coefficient == 1 &&
+      terms_[0].atom.kind == Atom::kClamp && (terms_[0].atom.size - extent).is_never_negative()) {
+    return terms_[0].atom.dividend->clamped(extent);
+  }
   return IndexExpr(Term{{Atom::kClamp, 0, extent, std::make_shared<const IndexExpr>(*this)}, 1});
 }
 

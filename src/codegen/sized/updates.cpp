@@ -25,6 +25,8 @@ bool is_invertible(const Indices& target, const Sizes& selection) {
          axes_of(target) == axes_of(own_indices(selection));
 }
 
+constexpr std::int64_t kLongestFusedChain = 12;
+
 /// A GPU keeps an order by having every warp read all the positions, which suits no more than these.
 constexpr std::int64_t kMostInOrder = 1 << 15;
 
@@ -47,15 +49,14 @@ Shaped Updater::scatter(const Request& request) {
   }
   auto [combine, repeats] = request.how;
   const std::int64_t chain = chain_lengths_[*base.node] + 1;
-  const auto counted = [&](Shaped result) {
-    chain_lengths_[*result.node] = chain;
-    return result;
-  };
   if (target.size() == positions.size() && is_invertible(target, selection)) {
     if (4 * count > size || !(request.overwrites_variable || is_too_long(chain, size)))
-      return counted(choose(base, builder_.broadcast(values, selection), target, combine));
+      return as_link(choose(base, builder_.broadcast(values, selection), target, combine), chain);
     repeats = Repeats::never;
   }
+  if (combine == Op::add && real_dtype(base.dtype) == DType::float32 &&
+      count > std::max<std::int64_t>(size, 1024))
+    return in_double_precision(request);
   if (repeats == Repeats::in_any_order && combine == Op::add && is_inexact(base.dtype) &&
       target_.deterministic)
     repeats = Repeats::in_order;
@@ -68,8 +69,9 @@ Shaped Updater::scatter(const Request& request) {
   const SplitAddress address = split_address(builder_, positions, strides, selection);
   std::vector<Shaped> operands{values};
   if (address.rest) operands.push_back(*address.rest);
-  return counted(
-      in_place(base, {combine, repeats, selection, address.linear}, operands, request.overwrites_variable));
+  return as_link(
+      in_place(base, {combine, repeats, selection, address.linear}, operands, request.overwrites_variable),
+      chain);
 }
 
 Shaped Updater::concatenate(int axis, std::span<const Shaped> parts, const Sizes& shape) {
@@ -77,8 +79,10 @@ Shaped Updater::concatenate(int axis, std::span<const Shaped> parts, const Sizes
   std::optional<Shaped> result;
   if (is_long) result = builder_.fill({0, parts[0].dtype}, shape);
   Size start = 0;
+  std::int64_t chain = 1;
   for (const Shaped& part : parts) {
     if (!part.node) continue;
+    chain = std::max(chain, chain_lengths_[*part.node] + 1);
     Indices indices = own_indices(result ? part.shape : shape);
     if (!result) {
       // The first part stands wherever no other does.
@@ -93,7 +97,35 @@ Shaped Updater::concatenate(int axis, std::span<const Shaped> parts, const Sizes
     }
     start = start + part.shape[axis];
   }
-  return *result;
+  return as_link(*result, chain);
+}
+
+/// Each link may read the links before it at places of its own, so a chain that fused whole would grow as its
+/// square.
+Shaped Updater::as_link(Shaped value, std::int64_t length) {
+  if (length % kLongestFusedChain == 0 && !builder_.graph()[*value.node].runs_alone())
+    value = builder_.copy(value, true);
+  chain_lengths_[*value.node] = length;
+  return value;
+}
+
+/// With more values than elements some sums are long, and the wider copy is the smaller part of the cost.
+Shaped Updater::in_double_precision(Request request) {
+  const DType dtype = request.operands[Scatter::kBase].dtype;
+  const auto converted = [&](const Shaped& value, DType to) {
+    const auto cast = [&](const Shaped& x) { return builder_.map({Op::cast, real_dtype(to)}, {x}, x.shape); };
+    if (!is_complex(to)) return cast(value);
+    const auto part = [&](Op op) {
+      return cast(builder_.map({op, real_dtype(value.dtype)}, {value}, value.shape));
+    };
+    return builder_.map({Op::complex, to}, {part(Op::real), part(Op::imag)}, value.shape);
+  };
+  std::vector<Shaped> operands(request.operands.begin(), request.operands.end());
+  for (const std::size_t k : {Scatter::kBase, Scatter::kValues})
+    operands[k] = converted(operands[k], promote(dtype, DType::float64));
+  request.operands = operands;
+  request.overwrites_variable = false;
+  return converted(scatter(request), dtype);
 }
 
 /// Each element works out which of the values, if any, lands on it.

@@ -34,6 +34,8 @@ class Updater {
   Shaped in_place(const Shaped& base, sized::Scatter how, std::vector<Shaped> operands,
                   bool overwrites_variable);
   Shaped last_writer_wins(const Request& request);
+  Shaped in_double_precision(Request request);
+  Shaped as_link(Shaped value, std::int64_t length);
   Hazards hazards_of(NodeId id);
 
   SizedBuilder& builder_;

@@ -8,6 +8,7 @@
 
 #include "core/shape.hpp"
 #include "core/support.hpp"
+#include "graph/ir/node_memory.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ir/shape_scope.hpp"
 
@@ -126,7 +127,9 @@ void Node::set_label(std::string label) const {
 const Node& detail::VarAccess::zero() { return *immortal<Var>().node_; }
 
 Var make_node(Primitive primitive, Vars operands) {
-  return detail::VarAccess::wrap(std::make_shared<Node>(std::move(primitive), std::move(operands)));
+  static_assert(alignof(Node) <= alignof(void*));
+  return detail::VarAccess::wrap(
+      std::allocate_shared<Node>(NodeAllocator<Node>(), std::move(primitive), std::move(operands)));
 }
 
 const Scalar* literal_value(const Var& var) {

@@ -140,7 +140,7 @@ Var with_checked_shape(const Var& x, const Vars& shape) {
 }
 
 Var broadcast_like(const Var& x, const Var& like) {
-  return same_shape(x, like) ? x : make_broadcast(x, extents_of(shape_source(like)));
+  return same_shape(x, like) ? x : make_broadcast(x, extents_of(like));
 }
 
 Var broadcast_with(const Var& x, const Var& other) {
@@ -179,9 +179,7 @@ Var slice_axis(const Var& x, int axis, const Slice& range) {
   return !range.start && !range.stop && range.step == 1 ? x : make_slice(x, axis, range, false);
 }
 
-Var positions_along(const Var& x, int axis, const Slice& range) {
-  return make_slice(shape_source(x), axis, range, true);
-}
+Var positions_along(const Var& x, int axis, const Slice& range) { return make_slice(x, axis, range, true); }
 
 Vars all_positions(const Var& x) {
   Vars positions;

@@ -154,7 +154,7 @@ Var trapz(In y, In spacing, int axis) {
   const Var padded = make_node(AxisPad{along, 1, 1, Edge::zero}, {place_axes(widths, along, values.rank())});
   const Var weights =
       (slice_axis(padded, along, slice(1, none)) + slice_axis(padded, along, slice(none, -1))) * 0.5;
-  return sum(cast(values, dtype) * weights, along);
+  return sum(scale(weights, cast(values, dtype)), along);
 }
 
 Var segment_sum(In values, In segments, In count) {

@@ -19,6 +19,7 @@ enum Precedence : std::uint8_t { kOr, kXor, kAnd, kEquality, kOrder, kShift, kSu
 struct Text {
   std::string words;
   Precedence precedence = kAtom;
+  std::string as_subscript{};  // for positions along one axis, what the user would index with
 
   std::string binding(int least) const { return precedence >= least ? words : "(" + words + ")"; }
 };
@@ -61,7 +62,7 @@ class Spelling {
   Text operator()(const P& /*variable*/) const {
     return {P::name()};
   }
-  template <detail::OneOf<CheckIndex, Tangent, Stabilized> P>
+  template <detail::OneOf<Tangent, Stabilized> P>
   Text operator()(const P& /*silent*/) const {
     return x_[0];
   }
@@ -74,6 +75,7 @@ class Spelling {
     return {literal.name(), literal.name().starts_with('-') ? kPrefix : kAtom};
   }
   Text operator()(const Extent& extent) const { return {fmt::format("{}.shape({})", first(), extent.axis)}; }
+  Text operator()(const CheckIndex& /*check*/) const { return {x_[0].words, x_[0].precedence, x_[0].words}; }
   Text operator()(const Iota& /*iota*/) const { return call("arange", words_from(0)); }
   Text operator()(const Broadcast& /*broadcast*/) const {
     return call("broadcast_to", {x_[0].words, braced(words_from(1))});
@@ -84,7 +86,7 @@ class Spelling {
   Text operator()(const Concat& concat) const {
     return call("concatenate", {braced(words_from(0)), std::to_string(concat.axis)});
   }
-  Text operator()(const Gather& /*gather*/) const { return call(first(), words_from(1)); }
+  Text operator()(const Gather& /*gather*/) const { return call(first(), subscripts_from(1)); }
   Text operator()(const Contract& /*contract*/) const { return call("matmul", words_from(0)); }
 
   Text operator()(const Constant& constant) const {
@@ -97,7 +99,9 @@ class Spelling {
 
   Text operator()(const Map& map) const {
     if (map.op == Op::cast)
-      return is_written_as("cast") ? call("cast", {x_[0].words, to_string(map.result)}) : x_[0];
+      return is_written_as("cast") || map.result == DType::boolean
+                 ? call("cast", {x_[0].words, to_string(map.result)})
+                 : x_[0];
     if (map.op == Op::multiply && is_written_as("square") && same(node_.operands[0], node_.operands[1]))
       return call("square", {x_[0].words});
     const auto* row =
@@ -124,20 +128,20 @@ class Spelling {
                             std::is_sorted(kept.rbegin(), kept.rend());
       return reverses ? Text{first() + ".T()"} : call("transpose", {x_[0].words, axes_text(permute.axes)});
     }
-    // Products and subscripts add and drop axes by themselves.
+    // A product adds and drops axes by itself.
     if (is_written_as("matmul") || is_written_as("dot")) return x_[0];
-    const Node& operand = node_of(node_.operands[0]);
-    const bool is_subscript = operand.is_one_of<CheckIndex>() ||
-                              (operand.is_one_of<AxisSlice>() && operand.as<AxisSlice>()->gives_positions);
-    if (is_subscript && !is_written_as("take_along_axis")) return x_[0];
+
     Text result = x_[0];
     for (int axis = rank; axis-- > 0;) {
       if (!contains(kept, axis)) result = call("squeeze", {result.words, std::to_string(axis)});
     }
     if (kept.size() == permute.axes.size()) return result;
-    return call(result.binding(kAtom), collect(permute.axes, [](auto a) {
-                  return std::string(a == Permute::kNewAxis ? "newaxis" : "all");
-                }));
+    result = call(result.binding(kAtom), collect(permute.axes, [](auto a) {
+                    return std::string(a == Permute::kNewAxis ? "newaxis" : "all");
+                  }));
+    if (node_of(node_.operands[0]).is_one_of<CheckIndex, AxisSlice>())
+      result.as_subscript = x_[0].as_subscript;
+    return result;
   }
 
   Text operator()(const AxisSlice& slice) const {
@@ -152,7 +156,10 @@ class Spelling {
                                       : fmt::format("slice({}, {}{})", bound(1), bound(2),
                                                     slice.step == 1 ? "" : fmt::format(", {}", slice.step));
     if (range == "slice(none, none)") range = "all";
-    if (slice.gives_positions) return {range};
+    if (slice.gives_positions) {
+      const std::string every = fmt::format("arange({}.shape({}))", first(), slice.axis);
+      return {range == "all" ? every : fmt::format("{}({})", every, range), kAtom, range};
+    }
     std::vector<std::string> subscripts(slice.axis, "all");
     subscripts.push_back(range);
     return call(first(), subscripts);
@@ -170,7 +177,7 @@ class Spelling {
                          : scatter.combine == Op::minimum || scatter.combine == Op::bit_and ? "min"
                          : scatter.combine == Op::maximum                                   ? "max"
                                                                                             : "add";
-    return {fmt::format("{}.at({}).{}({})", first(), join(words_from(Scatter::kPositions)), method,
+    return {fmt::format("{}.at({}).{}({})", first(), join(subscripts_from(Scatter::kPositions)), method,
                         x_[Scatter::kValues].words)};
   }
 
@@ -179,7 +186,10 @@ class Spelling {
   }
 
   Text operator()(const Reduce& reduce) const {
-    return along(to_string(reduce.reducer), reduce.axes, std::ssize(reduce.axes) == node_.operands[0].rank());
+    const char* logical = reduce.reducer == Reducer::max ? "any_of" : "all_of";
+    const bool of_truths = node_.dtype == DType::boolean && !finds_position(reduce.reducer);
+    return along(of_truths ? logical : to_string(reduce.reducer), reduce.axes,
+                 std::ssize(reduce.axes) == node_.operands[0].rank());
   }
 
   Text operator()(const Prefix& prefix) const {
@@ -206,6 +216,25 @@ class Spelling {
 
   std::vector<std::string> words_from(std::size_t start) const {
     return collect(std::span(x_).subspan(start), [](const Text& text) { return text.words; });
+  }
+
+  /// As they were written, if indexing made them and added no axis. Otherwise as arrays that broadcast
+  /// together.
+  std::vector<std::string> subscripts_from(std::size_t start) const {
+    std::vector<bool> spanned(node_.operands[start].rank());
+    for (const Var& positions : std::span(node_.operands).subspan(start)) {
+      const auto* placed = node_of(positions).as<Permute>();
+      for (std::size_t axis = 0; axis < spanned.size(); ++axis)
+        spanned[axis] = spanned[axis] || placed == nullptr ||
+                        (axis < placed->axes.size() && placed->axes[axis] != Permute::kNewAxis);
+    }
+    const auto names = {"index", "take", "set", "add", "min", "max"};
+    const bool as_written =
+        !contains(spanned, false) &&
+        std::any_of(names.begin(), names.end(), [&](const char* name) { return is_written_as(name); });
+    return collect(std::span(x_).subspan(start), [&](const Text& text) {
+      return as_written && !text.as_subscript.empty() ? text.as_subscript : text.words;
+    });
   }
 
   Text along(const std::string& name, const Shape& axes, bool is_default) const {

@@ -24,7 +24,7 @@ struct Leaf {
 class TermCollector {
  public:
   TermCollector(const Walk& walk, Math math, RewriteLog& log)
-      : math_(math), log_(log), simplifier_({algebraic_rules()}, math, log) {
+      : math_(math), log_(log), simplifier_({algebraic_rules(), layout_rules()}, math, log) {
     NodeMap<int> uses = walk.count_uses();
     for (const Var& var : walk.order()) {
       if (!uses.contains(&node_of(var))) continue;

@@ -64,15 +64,23 @@ class Matcher {
     const Var* value = &var;
     for (const Var* below = &var; trail != nullptr; below = &trail->view, trail = trail->outer) {
       if (!same_shape(*below, node_of(trail->view).operands[0])) return false;
-      value = &viewed_.emplace_front(view_of_other(node_of(trail->view), *value));
+      value = &viewed(node_of(trail->view), *value);
     }
     const Var*& captured = captures.at(wildcard.slot);
     if (captured == nullptr) captured = value;
     return same(*captured, *value);
   }
 
+  /// Made once, so that a wildcard which is met twice under the same views is the same node.
+  const Var& viewed(const Node& view, const Var& array) {
+    for (const auto& [known, result] : viewed_) {
+      if (known == &view && same(node_of(result).operands[0], array)) return result;
+    }
+    return viewed_.emplace_front(&view, view_of_other(view, array)).second;
+  }
+
   bool sees_through_views_;
-  std::forward_list<Var> viewed_;
+  std::forward_list<std::pair<const Node*, Var>> viewed_;
 };
 
 /// Strikes the captures that it uses from `unused`.

@@ -68,7 +68,6 @@ struct Pattern {
   friend Pattern pow(const Pattern& a, const Pattern& b) { return {Op::pow, {a, b}}; }
   friend Pattern minimum(const Pattern& a, const Pattern& b) { return {Op::minimum, {a, b}}; }
   friend Pattern maximum(const Pattern& a, const Pattern& b) { return {Op::maximum, {a, b}}; }
-  friend Pattern logaddexp(const Pattern& a, const Pattern& b) { return {Op::logaddexp, {a, b}}; }
   friend Pattern where(const Pattern& c, const Pattern& a, const Pattern& b) {
     return {Op::where, {c, a, b}};
   }

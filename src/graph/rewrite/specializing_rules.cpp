@@ -83,10 +83,10 @@ std::optional<Var> power_by_products(const Node& node) {
   return exponent > 0 ? power : 1 / power;
 }
 
-/// `w - rate * g`, where g is the gradient of some rows of w, changes those rows alone.
-std::optional<Var> sparse_update(const Node& node) {
-  const Var& dense = node.operands[0];
-  const Node* change = &node_of(node.operands[1]);
+/// `w - rate * g`, where g is the gradient of some rows of w, changes those rows alone. Terms for a
+/// repeated row would each be rounded against w rather than summed first, and might all be lost.
+std::optional<Var> update_sparsely(const Var& dense, Op op, const Var& sparse, bool may_repeat) {
+  const Node* change = &node_of(sparse);
   std::optional<Var> factor;
   for (int side = 0; side < 2 && change->is(Op::multiply); ++side) {
     const Scalar* number = literal_value(change->operands[side]);
@@ -99,6 +99,7 @@ std::optional<Var> sparse_update(const Node& node) {
   if (scatter == nullptr || scatter->combine != Op::add ||
       !same_shape(dense, change->operands[Scatter::kBase]))
     return std::nullopt;
+  if ((scatter->repeats != Repeats::never) != may_repeat) return std::nullopt;
   const Node& base = node_of(change->operands[Scatter::kBase]);
   const Scalar* fill = base.is_one_of<Broadcast>() ? literal_value(base.operands[0]) : nullptr;
   if (fill == nullptr || fill->as<bool>()) return std::nullopt;
@@ -107,8 +108,16 @@ std::optional<Var> sparse_update(const Node& node) {
   operands[Scatter::kBase] = dense;
   Var& values = operands[Scatter::kValues];
   if (factor) values = *factor * values;
-  if (node.is(Op::subtract)) values = -values;
+  if (op == Op::subtract) values = -values;
   return make_node(*scatter, std::move(operands));
+}
+
+template <bool MayRepeat>
+std::optional<Var> sparse_update(const Node& node) {
+  const Op op = node.as<Map>()->op;
+  const std::optional<Var> result = update_sparsely(node.operands[0], op, node.operands[1], MayRepeat);
+  return result || op != Op::add ? result
+                                 : update_sparsely(node.operands[1], op, node.operands[0], MayRepeat);
 }
 
 struct SpecializingRules {
@@ -117,8 +126,10 @@ struct SpecializingRules {
       {"power_by_products", Math::fast, Op::pow, power_by_products},
       {"whole_power", Math::stable, Op::pow, whole_power},
       {"half_power", Math::stable, Op::pow, half_power},
-      {"sparse_addition", Math::stable, Op::add, sparse_update},
-      {"sparse_subtraction", Math::stable, Op::subtract, sparse_update},
+      {"sparse_addition", Math::stable, Op::add, sparse_update<false>},
+      {"sparse_subtraction", Math::stable, Op::subtract, sparse_update<false>},
+      {"indexed_addition", Math::fast, Op::add, sparse_update<true>},
+      {"indexed_subtraction", Math::fast, Op::subtract, sparse_update<true>},
   };
 };
 

@@ -74,11 +74,31 @@ std::optional<Var> log_of_sum_of_exp(const Node& node) { return as_logsumexp(nod
 
 std::optional<Var> log_of_mean_of_exp(const Node& node) {
   const Node& mean = node_of(node.operands[0]);
-  if (!(mean.is(Op::divide) || mean.is(Op::multiply)) || !node_of(mean.operands[1]).on_host)
-    return std::nullopt;
-  const std::optional<Var> total = as_logsumexp(mean.operands[0]);
+  if (!mean.is(Op::divide) && !mean.is(Op::multiply)) return std::nullopt;
+  const int side = mean.is(Op::multiply) && node_of(mean.operands[0]).on_host ? 0 : 1;
+  const Var& factor = mean.operands[side];
+  const std::optional<Var> total =
+      node_of(factor).on_host ? as_logsumexp(mean.operands[1 - side]) : std::nullopt;
   if (!total) return std::nullopt;
-  return mean.is(Op::divide) ? *total - log(mean.operands[1]) : *total + log(mean.operands[1]);
+  return mean.is(Op::divide) ? *total - log(factor) : *total + log(factor);
+}
+
+/// Whether it is a short sum of exponentials and positive numbers.
+bool is_sum_of_exps(const Var& var, int depth = 4) {
+  const Node& node = node_of(var);
+  if (const Scalar* number = literal_value(var)) return number->as<double>() > 0;
+  if (!node.is(Op::add)) return exponent_of(var).has_value();
+  return depth > 0 && is_sum_of_exps(node.operands[0], depth - 1) &&
+         is_sum_of_exps(node.operands[1], depth - 1);
+}
+
+/// Of log and of log1p, which is what `log(1 + ...)` has become.
+std::optional<Var> log_of_several_exps(const Node& node) {
+  const Node& total = node_of(node.operands[0]);
+  if (!is_floating(node.dtype) || !total.is(Op::add) || !is_sum_of_exps(node.operands[0]))
+    return std::nullopt;
+  const Var joined = logaddexp(log(total.operands[0]), log(total.operands[1]));
+  return node.is(Op::log1p) ? softplus(joined) : joined;
 }
 
 std::optional<Var> exp_over_its_sum(const Node& node) {
@@ -125,7 +145,8 @@ struct StabilizingRules {
            where(x < -std::numbers::ln2, log1p(-exp(x)), log(-expm1(x)))),
       rule("log_of_exp", Math::stable, log(exp(x)), x),
       rule("softplus", Math::stable, log1p(exp(x)), softplus(x)),
-      rule("logaddexp", Math::stable, log(exp(x) + exp(y)), logaddexp(x, y)),
+      {"logaddexp", Math::stable, Op::log, log_of_several_exps},
+      {"softplus_of_several", Math::stable, Op::log1p, log_of_several_exps},
       rule("exp_over_one_plus_exp", Math::stable, exp(x) / (1 + exp(x)), sigmoid(x)),
       rule("over_one_plus_exp", Math::stable, y / (1 + exp(x)), y* sigmoid(-x)),
       rule("one_minus_sigmoid", Math::stable, 1 - sigmoid(x), sigmoid(-x)),

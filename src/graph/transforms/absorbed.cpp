@@ -4,6 +4,27 @@
 #include <algorithm>
 
 namespace symx {
+namespace {
+
+/// Whether a path leads from the node down to the target past the nodes that its stable form is written over.
+bool goes_round_form(const Var& written, const Var& form, const Var& target,
+                     const NodeMap<bool>& above_target) {
+  const auto is_older = [&](const Node& node) { return node.serial < node_of(written).serial; };
+  NodeMap<bool> in_form;
+  for (const Var& var : topological_order({form}, [&](const Node& node) {
+         return is_older(node) ? std::span<const Var>() : node.data_operands();
+       }))
+    in_form.try_emplace(&node_of(var));
+  const auto edges = [&](const Node& node) {
+    return in_form.contains(&node) || !above_target.contains(&node) ? std::span<const Var>()
+                                                                    : node.data_operands();
+  };
+  const Vars reached = topological_order({written}, edges);
+  return !in_form.contains(&node_of(target)) &&
+         std::any_of(reached.begin(), reached.end(), [&](const Var& var) { return same(var, target); });
+}
+
+}  // namespace
 
 Vars stabilized_pairs(const Vars& nodes) {
   Vars pairs;
@@ -30,7 +51,10 @@ void refuse_absorbed(const Vars& order, const Vars& targets) {
       if (std::any_of(operands.begin(), operands.end(), is_reached)) reached.try_emplace(&node_of(var));
     }
     for (std::size_t i = 0; i < pairs.size(); i += 2) {
-      if (same(pairs[i], target) || is_reached(pairs[i]) == is_reached(pairs[i + 1])) continue;
+      if (same(pairs[i], target)) continue;
+      if (is_reached(pairs[i]) ? !goes_round_form(pairs[i], pairs[i + 1], target, reached)
+                               : !is_reached(pairs[i + 1]))
+        continue;
       reject<ValueError>(
           "{} was absorbed when {} was stabilised for a derivative, which no longer passes through it. Name "
           "an "

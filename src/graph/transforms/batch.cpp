@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "core/support.hpp"
-#include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/transforms/custom.hpp"
 
@@ -115,7 +114,7 @@ class Batcher {
 
   /// The batch's extent, then ones up to `leading` axes in all, then the Var's own.
   Vars shape_after(int leading, const Var& var) const {
-    Vars extents = extents_of(shape_source(var));
+    Vars extents = extents_of(var);
     extents.insert(extents.begin(), leading, integer(1));
     extents[0] = count_;
     return extents;

@@ -29,7 +29,14 @@ class Problem {
     refuse_absorbed(order_, wrt_);
     if (current_settings()->math >= Math::stable) stable_forms_ = find_stable_forms(order_, wrt_);
     pairs_ = stabilized_pairs(order_);
+    NodeMap<bool> active;
+    for (const Var& x : wrt_) active.try_emplace(&node_of(x));
     for (const Var& var : order_) {
+      const std::span<const Var> operands = differentiated_operands(node_of(var));
+      if (std::none_of(operands.begin(), operands.end(),
+                       [&](const Var& v) { return active.contains(&node_of(v)); }))
+        continue;
+      active.try_emplace(&node_of(var));
       if (const Var* form = stable_forms_.find(&node_of(var))) pairs_.insert(pairs_.end(), {var, *form});
     }
   }
@@ -65,16 +72,13 @@ class Problem {
  private:
   Vars finished(const Derivatives& derivatives, const Vars& owners) const {
     // The results share one list of pairs, through a marker that each refers to.
-    std::optional<Var> record;
-    if (!pairs_.empty()) {
-      Vars operands{integer(0)};
-      operands.insert(operands.end(), pairs_.begin(), pairs_.end());
-      record = make_node(Stabilized{}, std::move(operands));
-    }
+    Vars operands{integer(0)};
+    operands.insert(operands.end(), pairs_.begin(), pairs_.end());
+    const Var record = make_node(Stabilized{}, std::move(operands));
     Vars results;
     for (std::size_t i = 0; i < owners.size(); ++i) {
       const Var derivative = or_zeros_like(derivatives[i], owners[i]);
-      results.push_back(record ? make_node(Stabilized{}, {derivative, *record}) : derivative);
+      results.push_back(make_node(Stabilized{}, {derivative, record}));
     }
     return results;
   }

@@ -13,7 +13,7 @@ namespace {
 
 /// Notes that the tangent has the value's shape, so that its transpose need ask only the value for that.
 Var tangent_of(const Var& value, const Var& tangent) {
-  return same_shape(tangent, value) ? tangent : make_node(Tangent{}, {tangent, shape_source(value)});
+  return same_shape(tangent, value) ? tangent : make_node(Tangent{}, {tangent, value});
 }
 
 Var running(Reducer reducer, int axis, Vars operands) {

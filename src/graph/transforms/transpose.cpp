@@ -19,13 +19,16 @@ struct Cotangent {
     Var values;
     Vars positions;
   };
-  std::optional<Var> dense;
-  std::vector<Sparse> sparse;
+  Var like;  // has the node's shape, and if possible is no part of the linear graph, which can then be
+             // dropped
+  std::optional<Var> dense{};
+  std::vector<Sparse> sparse{};
   bool masked = false;
 
-  std::optional<Var> total_for(const Var& like) {
+  std::optional<Var> total() {
     for (const auto& [repeats, values, positions] : sparse)
-      dense = make_scatter({Op::add, repeats}, or_zeros_like(dense, like), values, positions);
+      dense = make_scatter({Op::add, repeats}, dense ? *dense : broadcast_like(cast(0, values.dtype()), like),
+                           values, positions);
     sparse.clear();
     return dense;
   }
@@ -39,6 +42,17 @@ using Cotangents = NodeMap<Cotangent>;
       node_of(var).origin,
       "{} makes a derivative rule nonlinear, so the rule serves only the mode that it was written for.",
       describe(var));
+}
+
+const Var& nearest_of_its_shape(const Var& linear, const Cotangents& known) {
+  const Node& node = node_of(linear);
+  if (node.is_one_of<Tangent>()) return node.operands[1];
+  for (const Var& operand : node.operands) {
+    const Var& array = node_of(operand).is_one_of<Extent>() ? node_of(operand).operands[0] : operand;
+    if (array.rank() != linear.rank() || !same_shape(array, linear)) continue;
+    return known.contains(&node_of(array)) ? known.at(&node_of(array)).like : array;
+  }
+  return linear;
 }
 
 Var swap_last_axes(const Var& x) {
@@ -68,8 +82,8 @@ class Rules {
   void operator()(const Tangent& /*marker*/) { give(0, c_); }
   void operator()(const Stabilized& /*marker*/) { give(0, c_); }
   void operator()(const Broadcast& /*broadcast*/) { give_summed(0, c_); }
-  void operator()(const SumTo& /*sum*/) { give(0, broadcast_like(c_, x_[0])); }
-  void operator()(const Reshape& /*reshape*/) { give(0, reshape(c_, extents_of(shape_source(x_[0])))); }
+  void operator()(const SumTo& /*sum*/) { give(0, broadcast_like(c_, like(0))); }
+  void operator()(const Reshape& /*reshape*/) { give(0, reshape(c_, extents_of(like(0)))); }
 
   void operator()(const Map& map) {
     for (std::size_t k = 0; k < x_.size(); ++k) {
@@ -87,7 +101,7 @@ class Rules {
 
   void operator()(const AxisSlice& slice) {
     Vars operands = x_;
-    operands[0] = shape_source(x_[0]);
+    operands[0] = like(0);
     give_along(slice.axis, make_node(AxisSlice{slice.axis, slice.step, true}, operands), c_, Repeats::never);
   }
 
@@ -96,7 +110,7 @@ class Rules {
     give(0, slice_axis(c_, pad.axis, slice(pad.before, end)));
     if (pad.edge == Edge::zero) return;
     const Var sources =
-        make_node(AxisPad{0, pad.before, pad.after, pad.edge}, {positions_along(x_[0], pad.axis)});
+        make_node(AxisPad{0, pad.before, pad.after, pad.edge}, {positions_along(like(0), pad.axis)});
     const auto give_border = [&](const Slice& border) {
       give_along(pad.axis, slice_axis(sources, 0, border), slice_axis(c_, pad.axis, border),
                  Repeats::in_order);
@@ -111,7 +125,7 @@ class Rules {
       const std::int64_t fixed = node_of(x_[k]).shape[concat.axis];
       const Var stop = fixed != dynamic && literal_value(start) != nullptr
                            ? integer(literal_value(start)->as<std::int64_t>() + fixed)
-                           : start + shape_source(x_[k]).shape(concat.axis);
+                           : start + like(k).shape(concat.axis);
       if (is_linear(k)) give(k, slice_axis(c_, concat.axis, slice(start, stop)));
       start = stop;
     }
@@ -134,15 +148,15 @@ class Rules {
       // Only the last value to be written to an element counts.
       const Var turn = reshape(iota(taken.size()), extents_of(taken));
       const Var last = make_scatter({Op::maximum, Repeats::in_any_order},
-                                    zeros(extents_of(shape_source(y_)), DType::int64), turn, positions);
+                                    zeros(extents_of(like(Scatter::kBase)), DType::int64), turn, positions);
       taken = where(make_gather(last, positions) == turn, taken, zero);
     }
-    give(Scatter::kValues, sum_to(taken, x_[Scatter::kValues]));
+    give(Scatter::kValues, sum_to(taken, like(Scatter::kValues)));
   }
 
   void operator()(const Reduce& reduce) {
     require_linear(reduce.reducer == Reducer::sum);
-    give(0, broadcast_like(c_.rank() == 0 ? c_ : restore_axes(c_, reduce.axes), x_[0]));
+    give(0, broadcast_like(c_.rank() == 0 ? c_ : restore_axes(c_, reduce.axes), like(0)));
   }
 
   void operator()(const Prefix& prefix) {
@@ -162,7 +176,7 @@ class Rules {
     if (k == 1 && x_[1].rank() == 2 && y_.rank() > 2)
       return give(1, make_node(contract, {adjoint(as_rows(x_[0])), as_rows(c_)}));
     const Var product = make_node(contract, k == 0 ? Vars{c_, adjoint(x_[1])} : Vars{adjoint(x_[0]), c_});
-    give(k, x_[1 - k].rank() == 2 ? product : sum_to(product, x_[k]));
+    give(k, x_[1 - k].rank() == 2 ? product : sum_to(product, like(k)));
   }
 
   void operator()(const Custom& custom) {
@@ -177,6 +191,8 @@ class Rules {
 
  private:
   bool is_linear(std::size_t k) const { return all_.contains(&node_of(x_[k])); }
+
+  const Var& like(std::size_t k) const { return is_linear(k) ? all_.at(&node_of(x_[k])).like : x_[k]; }
 
   void require_linear(bool holds) const {
     if (!holds) refuse_nonlinear(y_);
@@ -208,9 +224,9 @@ class Rules {
     return masked_ ? scale(c_, factor) : c_ * factor;
   }
 
-  static Var sum_to(const Var& x, const Var& like) {
-    if (like.rank() == 0) return x.rank() == 0 ? x : sum(x);
-    return make_node(SumTo{}, {x, shape_source(like)});
+  static Var sum_to(const Var& x, const Var& target) {
+    if (target.rank() == 0) return x.rank() == 0 ? x : sum(x);
+    return make_node(SumTo{}, {x, target});
   }
 
   void give(std::size_t k, const Var& term) {
@@ -221,7 +237,7 @@ class Rules {
 
   /// For a term that has y's shape, to which the operand may have been broadcast.
   void give_summed(std::size_t k, const Var& term) {
-    give(k, same_shape(x_[k], y_) ? term : sum_to(term, x_[k]));
+    give(k, same_shape(x_[k], y_) ? term : sum_to(term, like(k)));
   }
 
   void give_sparse(Cotangent::Sparse term) {
@@ -235,7 +251,7 @@ class Rules {
     Vars positions;
     for (int k = 0; k < x_[0].rank(); ++k) {
       const int place = k > axis ? k - 1 + along.rank() : k;
-      positions.push_back(place_axes(k == axis ? along : positions_along(x_[0], k), place, values.rank()));
+      positions.push_back(place_axes(k == axis ? along : positions_along(like(0), k), place, values.rank()));
     }
     give_sparse({repeats, values, std::move(positions)});
   }
@@ -253,7 +269,7 @@ Derivatives pull_back(const Derivatives& outputs, const Vars& seeds, const Vars&
   Cotangents known;
   std::size_t oldest = SIZE_MAX;
   for (const Var& seed : seeds) {
-    known.try_emplace(&node_of(seed));
+    known.try_emplace(&node_of(seed), Cotangent{node_of(seed).operands[0]});
     oldest = std::min(oldest, node_of(seed).serial);
   }
   // A rule of the user's may pass a tangent through anything, and so be nonlinear.
@@ -271,7 +287,7 @@ Derivatives pull_back(const Derivatives& outputs, const Vars& seeds, const Vars&
     if (std::none_of(operands.begin(), operands.end(),
                      [&](const Var& v) { return known.contains(&node_of(v)); }))
       continue;
-    known.try_emplace(&node_of(var));
+    known.try_emplace(&node_of(var), Cotangent{nearest_of_its_shape(var, known)});
     linear.push_back(var);
     if (!is_inexact(var.dtype())) refuse_nonlinear(var);
   }
@@ -286,10 +302,10 @@ Derivatives pull_back(const Derivatives& outputs, const Vars& seeds, const Vars&
     const Node& node = node_of(linear.back());
     const OriginScope scope(node.origin);
     Cotangent own = std::move(known[&node]);
-    if (const std::optional<Var> total = own.total_for(linear.back()))
+    if (const std::optional<Var> total = own.total())
       std::visit(Rules(linear.back(), *total, own.masked, known), node.primitive);
   }
-  return collect(seeds, [&](const Var& seed) { return known[&node_of(seed)].total_for(seed); });
+  return collect(seeds, [&](const Var& seed) { return known[&node_of(seed)].total(); });
 }
 
 }  // namespace symx
