@@ -12,13 +12,10 @@ namespace {
 
 constexpr std::size_t kAhead = 8;
 
-/// A large graph is scattered over more memory than any cache holds. Positions outside the list are ignored.
-void prefetch(const Vars& order, std::size_t node_at, std::size_t operands_at) {
-  if (node_at < order.size()) {
-    const auto* bytes = reinterpret_cast<const char*>(&node_of(order[node_at]));
-    for (std::size_t offset = 0; offset < sizeof(Node); offset += 64) __builtin_prefetch(bytes + offset);
-  }
-  if (operands_at < order.size()) __builtin_prefetch(node_of(order[operands_at]).operands.data());
+/// A large graph fills more memory than any cache holds. A node's operands follow it there.
+void prefetch(const Var& var) {
+  const auto* bytes = reinterpret_cast<const char*>(&node_of(var));
+  for (std::size_t offset = 0; offset < sizeof(Node) + 64; offset += 64) __builtin_prefetch(bytes + offset);
 }
 
 }  // namespace
@@ -59,7 +56,7 @@ Vars topological_order(const Vars& roots, const std::function<std::span<const Va
     const Node& node = node_of(next);
     if (!seen.try_emplace(&node).second) continue;
     stack.push_back({&next, edges(node)});
-    for (const Var& operand : stack.back().unvisited) __builtin_prefetch(&node_of(operand));
+    for (const Var& operand : stack.back().unvisited) prefetch(operand);
   }
   return order;
 }
@@ -68,7 +65,7 @@ NodeMap<int> Walk::count_uses() const {
   NodeMap<int> uses;
   for (const Var& root : roots_) ++uses[&node_of(root)];
   for (std::size_t i = order_.size(); i-- > 0;) {
-    prefetch(order_, i - kAhead, i - kAhead / 2);
+    if (i >= kAhead) prefetch(order_[i - kAhead]);
     if (!uses.contains(&node_of(order_[i]))) continue;
     for (const Var& operand : node_of(order_[i]).data_operands()) ++uses[&node_of(operand)];
   }
@@ -86,7 +83,7 @@ Vars Walk::transform(const std::function<Var(const Var&, Vars)>& replace) const 
   NodeMap<Var> replacements;
   const auto replacement = [&](const Var& var) { return replacements.at(&node_of(var)); };
   for (std::size_t i = 0; i < order_.size(); ++i) {
-    prefetch(order_, i + kAhead, i + kAhead / 2);
+    if (i + kAhead < order_.size()) prefetch(order_[i + kAhead]);
     const Node& node = node_of(order_[i]);
     const OriginScope scope(node.origin);
     replacements.try_emplace(&node, replace(order_[i], collect(node.operands, replacement)));

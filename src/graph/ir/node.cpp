@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -73,28 +74,36 @@ OriginScope::~OriginScope() { current_origin = outer_; }
 const Origin& OriginScope::current() { return current_origin; }
 
 Node::Node(Primitive what, Vars from)
-    : serial(next_serial++), operands(std::move(from)), primitive(std::move(what)), origin(current_origin) {
+    : serial(next_serial++), operands(from), primitive(std::move(what)), origin(current_origin) {
   StaticShapes scope;
-  dtype = std::visit([&](const auto& p) { return p.dtype(operands); }, primitive);
-  const Shape* plain = is_one_of<Map>() ? common_shape(operands) : nullptr;
+  dtype = std::visit([&](const auto& p) { return p.dtype(from); }, primitive);
+  const Shape* plain = is_one_of<Map>() ? common_shape(from) : nullptr;
   shape = plain != nullptr ? *plain : values_of(scope.infer(*this));
   if (shape.size() > kMaxRank)
     reject<ValueError>("rank {} is above the limit of {}.", shape.size(), kMaxRank);
   on_host = follows_from_host_values(*this);
+
+  Var* own = from.empty() ? nullptr : NodeAllocator<Var>().allocate(from.size());
+  std::uninitialized_move(from.begin(), from.end(), own);
+  operands = {own, from.size()};
   shaped_like = find_shape_source(*this);
 }
 
 Node::~Node() {
+  if (operands.empty()) return;
   // Freed from a worklist: an unrolled loop can be a million nodes deep.
   thread_local Vars* worklist = nullptr;
-  if (worklist != nullptr) {
-    std::move(operands.begin(), operands.end(), std::back_inserter(*worklist));
-    return;
-  }
-  worklist = &operands;
-  while (!operands.empty()) {
-    const Var last = std::move(operands.back());
-    operands.pop_back();
+  Vars own_list;
+  const bool is_outermost = worklist == nullptr;
+  if (is_outermost) worklist = &own_list;
+  Var* own = const_cast<Var*>(operands.data());
+  std::move(own, own + operands.size(), std::back_inserter(*worklist));
+  std::destroy_n(own, operands.size());
+  free_node(own);
+  if (!is_outermost) return;
+  while (!own_list.empty()) {
+    const Var last = std::move(own_list.back());
+    own_list.pop_back();
   }
   worklist = nullptr;
 }

@@ -75,6 +75,7 @@ class detail::Node {
   bool is_variable() const { return as<Input>() != nullptr || as<SharedValue>() != nullptr; }
   /// The operands whose elements are read. They come first.
   std::span<const Var> data_operands() const;
+  Vars copy_of_operands() const { return {operands.begin(), operands.end()}; }
   std::string primitive_name() const;
 
   std::string label() const;
@@ -82,7 +83,7 @@ class detail::Node {
 
   // What every walk over a graph reads comes first, in one cache line.
   std::size_t serial;
-  Vars operands;
+  std::span<const Var> operands;  // owned, and next to the node in memory
   DType dtype = DType::float64;
   bool on_host = false;  // a scalar that follows from shapes, literals and scalar inputs, so may be an extent
   const Var* shaped_like = nullptr;  // an ancestor that has this node's shape at every call

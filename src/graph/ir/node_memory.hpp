@@ -1,4 +1,4 @@
-// Memory for nodes, in which those that are made together lie together.
+// Memory for nodes and their operands, in which those that are made together lie together.
 #pragma once
 
 #include <cstddef>

@@ -23,7 +23,7 @@ bool covers_within(const Var& whole, const Var& part, int depth) {
                      [&](const Var& operand) { return covers_within(operand, part, depth - 1); });
 }
 
-const Var* operand_that_covers(const Vars& operands) {
+const Var* operand_that_covers(std::span<const Var> operands) {
   for (const Var& whole : operands) {
     if (std::all_of(operands.begin(), operands.end(),
                     [&](const Var& part) { return covers_shape(whole, part); }))
@@ -63,7 +63,7 @@ bool covers_shape(const Var& whole, const Var& part) { return covers_within(whol
 const Var* find_shape_source(const Node& node) {
   if (node.shape.empty()) return nullptr;
   if (node.is_one_of<Map>()) return operand_that_covers(node.operands);
-  if (node.is_one_of<Broadcast, Reshape>()) return owner_of(std::span(node.operands).subspan(1));
+  if (node.is_one_of<Broadcast, Reshape>()) return owner_of(node.operands.subspan(1));
   if (node.is_one_of<SumTo, Search, Tangent>()) return &shape_source(node.operands[1]);
   const auto* normalize = node.as<Normalize>();
   const bool keeps_shape = node.is_marker() || node.is_one_of<Scatter, Prefix, CheckIndex>() ||

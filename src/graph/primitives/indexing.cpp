@@ -75,7 +75,7 @@ Array CheckIndex::evaluate(Values operands, const Node& node, ShapeScope& scope)
 }
 
 Sizes Gather::shape(const Node& node, ShapeScope& scope) {
-  return selected_shape(node, std::span(node.operands).subspan(1), scope);
+  return selected_shape(node, node.operands.subspan(1), scope);
 }
 
 Array Gather::evaluate(Values operands, const Shape& shape) {
@@ -85,7 +85,7 @@ Array Gather::evaluate(Values operands, const Shape& shape) {
 }
 
 Sizes Scatter::selection(const Node& node, ShapeScope& scope) {
-  return selected_shape(node, std::span(node.operands).subspan(kPositions), scope);
+  return selected_shape(node, node.operands.subspan(kPositions), scope);
 }
 
 Sizes Scatter::shape(const Node& node, ShapeScope& scope) {

@@ -122,7 +122,7 @@ Array AxisPad::evaluate(Values operands, const Shape& shape) const {
 
 Sizes Concat::shape(const Node& node, ShapeScope& scope) const {
   Sizes result = scope.shape(node.operands[0]);
-  for (const Var& part : std::span(node.operands).subspan(1)) {
+  for (const Var& part : node.operands.subspan(1)) {
     const Sizes own = scope.shape(part);
     for (int k = 0; k < std::ssize(own); ++k) {
       const std::optional<Size> joint = k == axis ? result[k] + own[k] : scope.unify(result[k], own[k]);

@@ -9,8 +9,7 @@ namespace symx {
 namespace {
 
 Sizes requested_shape(const Node& node, ShapeScope& scope) {
-  return collect(std::span(node.operands).subspan(1),
-                 [&](const Var& extent) { return scope.extent(extent); });
+  return collect(node.operands.subspan(1), [&](const Var& extent) { return scope.extent(extent); });
 }
 
 bool has_negative_extent(const Sizes& shape) {

@@ -222,7 +222,7 @@ class Spelling {
   /// together.
   std::vector<std::string> subscripts_from(std::size_t start) const {
     std::vector<bool> spanned(node_.operands[start].rank());
-    for (const Var& positions : std::span(node_.operands).subspan(start)) {
+    for (const Var& positions : node_.operands.subspan(start)) {
       const auto* placed = node_of(positions).as<Permute>();
       for (std::size_t axis = 0; axis < spanned.size(); ++axis)
         spanned[axis] = spanned[axis] || placed == nullptr ||

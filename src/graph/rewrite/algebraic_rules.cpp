@@ -44,7 +44,7 @@ std::optional<Var> scale_by_number(const Node& node) {
   const Scalar* factor = literal_value(node.operands[1]);
   if (gate != nullptr && !gate->as<bool>()) return broadcast_with(node.operands[0], node.operands[1]);
   if (gate == nullptr && (factor == nullptr || !factor->is_finite())) return std::nullopt;
-  return make_map(Op::multiply, node.operands);
+  return make_map(Op::multiply, node.copy_of_operands());
 }
 
 struct AlgebraicRules {

@@ -104,7 +104,7 @@ class TermCollector {
       }
       Scalar weight(1, dtype);
       for (int side = 0; side < 2 && node_of(value).is(Op::multiply); ++side) {
-        const Vars factors = node_of(value).operands;
+        const Vars factors = node_of(value).copy_of_operands();
         if (literal_value(factors[side]) == nullptr) continue;
         std::tie(weight, value) = std::pair(*literal_value(factors[side]), factors[1 - side]);
         break;

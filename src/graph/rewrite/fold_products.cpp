@@ -67,7 +67,7 @@ class OpenProduct {
   }
 
   Scale alpha() const {
-    const Vars& operands = node_.operands;
+    const std::span<const Var> operands = node_.operands;
     return operands.size() > Contract::kAlpha ? *Scale::from(operands[Contract::kAlpha])
                                               : Scale::of(1, node_.dtype);
   }

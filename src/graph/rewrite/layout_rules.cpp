@@ -57,7 +57,7 @@ std::optional<Var> map_of_broadcast(const Node& node) {
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
     const Var& spread = node.operands[i];
     if (!node_of(spread).is_one_of<Broadcast>()) continue;
-    Vars operands = node.operands;
+    Vars operands = node.copy_of_operands();
     operands[i] = node_of(spread).operands[0];
     const auto covers = [&](const Var& operand) { return covers_shape(operand, spread); };
     if (std::any_of(operands.begin(), operands.end(), covers)) return make_node(node.primitive, operands);
@@ -84,7 +84,7 @@ std::optional<Var> permute_twice(const Node& node) {
   const auto* inner = first_operand(node).as<Permute>();
   if (inner == nullptr) return std::nullopt;
   const auto source = [&](std::int64_t axis) { return axis == Permute::kNewAxis ? axis : inner->axes[axis]; };
-  return make_node(Permute{collect(node.as<Permute>()->axes, source)}, first_operand(node).operands);
+  return make_node(Permute{collect(node.as<Permute>()->axes, source)}, {first_operand(node).operands[0]});
 }
 
 /// reshape(v, {-1, 1}) is v(all, newaxis), the form that other rules know.

@@ -104,7 +104,7 @@ bool is_view(const Node& node) {
 }
 
 Var view_of_other(const Node& view, const Var& array) {
-  Vars operands = view.operands;
+  Vars operands = view.copy_of_operands();
   operands[0] = array;
   return make_node(view.primitive, std::move(operands));
 }

@@ -104,7 +104,7 @@ std::optional<Var> update_sparsely(const Var& dense, Op op, const Var& sparse, b
   const Scalar* fill = base.is_one_of<Broadcast>() ? literal_value(base.operands[0]) : nullptr;
   if (fill == nullptr || fill->as<bool>()) return std::nullopt;
 
-  Vars operands = change->operands;
+  Vars operands = change->copy_of_operands();
   operands[Scatter::kBase] = dense;
   Var& values = operands[Scatter::kValues];
   if (factor) values = *factor * values;

@@ -122,7 +122,8 @@ std::optional<Var> log_of_softmax(const Node& node) {
   const Viewed viewed(node.operands[0]);
   const auto* softmax = viewed.core().as<Normalize>();
   if (softmax == nullptr || softmax->kind != Normalize::kSoftmax) return std::nullopt;
-  return viewed.around(make_node(Normalize{Normalize::kLogSoftmax, softmax->axes}, viewed.core().operands));
+  return viewed.around(
+      make_node(Normalize{Normalize::kLogSoftmax, softmax->axes}, {viewed.core().operands[0]}));
 }
 
 /// Where erfc is near 2, what matters is how far below it is.

@@ -30,7 +30,7 @@ Vars stabilized_pairs(const Vars& nodes) {
   Vars pairs;
   NodeMap<bool> seen;
   for (const Var& var : nodes) {
-    const Vars& operands = node_of(var).operands;
+    const std::span<const Var> operands = node_of(var).operands;
     for (std::size_t i = 1; node_of(var).is_one_of<Stabilized>() && i + 1 < operands.size(); i += 2) {
       if (seen.try_emplace(&node_of(operands[i + 1])).second)
         pairs.insert(pairs.end(), {operands[i], operands[i + 1]});

@@ -77,15 +77,15 @@ class Batcher {
   }
 
   Var operator()(const Gather& /*gather*/, const Var& y) const {
-    Vars positions = collect(std::span(node_of(y).operands).subspan(1),
-                             [&](const Var& x) { return aligned(x, y.rank()); });
+    Vars positions =
+        collect(node_of(y).operands.subspan(1), [&](const Var& x) { return aligned(x, y.rank()); });
     if (!is_batched(first(y))) return make_gather(first(y), positions);
     positions.insert(positions.begin(), place_axes(iota(count_), 0, y.rank() + 1));
     return make_gather(spread(first(y)), positions);
   }
 
   Var operator()(const Scatter& scatter, const Var& y) const {
-    const std::span<const Var> own = std::span(node_of(y).operands).subspan(Scatter::kPositions);
+    const std::span<const Var> own = node_of(y).operands.subspan(Scatter::kPositions);
     int rank = 0;
     for (const Var& x : own) rank = std::max(rank, x.rank());
     Vars positions{place_axes(iota(count_), 0, rank + 1)};
@@ -129,7 +129,7 @@ class Batcher {
   }
 
   Var with_spread_data(const Primitive& primitive, const Var& y) const {
-    Vars operands = node_of(y).operands;
+    Vars operands = node_of(y).copy_of_operands();
     for (std::size_t k = 0; k < node_of(y).data_operands().size(); ++k) operands[k] = spread(operands[k]);
     return make_node(primitive, std::move(operands));
   }

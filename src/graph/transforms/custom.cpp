@@ -41,10 +41,10 @@ Var make_custom(Custom::Kind kind, const Origin& origin, const Var& written, con
 
 CustomParts::CustomParts(const Node& node)
     : value(node.operands[0]),
-      inputs(std::span(node.operands).subspan(1, node.as<Custom>()->input_count)),
+      inputs(node.operands.subspan(1, node.as<Custom>()->input_count)),
       result(node.operands[1 + inputs.size()]),
-      seeds(std::span(node.operands).subspan(2 + inputs.size(), seed_count(*node.as<Custom>()))),
-      rule(std::span(node.operands).subspan(2 + inputs.size() + seeds.size())) {}
+      seeds(node.operands.subspan(2 + inputs.size(), seed_count(*node.as<Custom>()))),
+      rule(node.operands.subspan(2 + inputs.size() + seeds.size())) {}
 
 Vars CustomParts::apply(const Var& actual_result, const Vars& actual_seeds) const {
   Vars from(seeds.begin(), seeds.end());
@@ -63,7 +63,7 @@ Var custom_tangent(const Var& custom, const Derivatives& tangents, Purpose purpo
   if (node.as<Custom>()->kind == Custom::kForward) return parts.apply(custom, filled)[0];
 
   if (purpose == Purpose::transpose) {
-    Vars operands = node.operands;
+    Vars operands = node.copy_of_operands();
     operands[0] = custom;
     std::copy(filled.begin(), filled.end(), operands.begin() + 1);
     return make_node(Custom{{}, Custom::kLinearized, filled.size()}, std::move(operands));

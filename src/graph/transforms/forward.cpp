@@ -39,7 +39,7 @@ class Rules {
   /// These are linear in their first operand.
   template <detail::OneOf<Broadcast, SumTo, Reshape, Permute, AxisSlice, AxisPad, Gather> P>
   std::optional<Var> operator()(const P& primitive) const {
-    Vars operands = x_;
+    Vars operands = node_of(y_).copy_of_operands();
     operands[0] = *t_[0];
     return make_node(primitive, std::move(operands));
   }
@@ -93,7 +93,7 @@ class Rules {
     const Var weights = normalize.kind == Normalize::kSoftmax ? y_
                         : normalize.kind == Normalize::kLogSoftmax
                             ? exp(y_)
-                            : make_node(Normalize{Normalize::kSoftmax, axes}, x_);
+                            : make_node(Normalize{Normalize::kSoftmax, axes}, {x_[0]});
     const Var mean = sum(scale(*t_[0], weights), axes);
     if (normalize.kind == Normalize::kLogSumExp) return mean;
     const Var centred =
@@ -149,7 +149,7 @@ class Rules {
   }
 
   const Var& y_;
-  const Vars& x_;
+  std::span<const Var> x_;
   const Derivatives& t_;
   Purpose purpose_;
 };

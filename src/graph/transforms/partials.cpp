@@ -91,7 +91,7 @@ Var share_of(const Var& own, const Var& other, const Var& y, bool skips_nan) {
 std::optional<Var> tangent_term(const Var& y, std::size_t k, const Var& tangent) {
   const Node& node = node_of(y);
   const Op op = node.as<Map>()->op;
-  const Vars& x = node.operands;
+  const std::span<const Var> x = node.operands;
   const auto zero = [&] { return cast(0, tangent.dtype()); };
   switch (op) {
     case Op::add: return tangent;

@@ -100,7 +100,7 @@ class Rules {
   }
 
   void operator()(const AxisSlice& slice) {
-    Vars operands = x_;
+    Vars operands = node_of(y_).copy_of_operands();
     operands[0] = like(0);
     give_along(slice.axis, make_node(AxisSlice{slice.axis, slice.step, true}, operands), c_, Repeats::never);
   }
@@ -257,7 +257,7 @@ class Rules {
   }
 
   const Var& y_;
-  const Vars& x_;
+  std::span<const Var> x_;
   Var c_;
   bool masked_;
   Cotangents& all_;
