@@ -34,9 +34,9 @@ std::optional<Size> VectorPrinter::lane_stride(const IndexExpr& address) const {
   return lane_axis_ ? address.stride(*lane_axis_) : 0;
 }
 
-std::string VectorPrinter::lane_by_lane(DType dtype, const std::string& text) const {
-  return fmt::format("tabulate<{0}>(j{1}, n, [&](idx j{1}, int lane) {{ return {2}{3}; }})",
-                     value_type(dtype), *lane_axis_, dtype == DType::boolean ? "-" : "", text);
+std::string VectorPrinter::lane_by_lane(DType dtype, const std::string& text, const char* helper) const {
+  return fmt::format("{4}<{0}>(j{1}, n, [&](idx j{1}, int lane) {{ return {2}{3}; }})", value_type(dtype),
+                     *lane_axis_, dtype == DType::boolean ? "-" : "", text, helper);
 }
 
 std::string VectorPrinter::evenly_spaced(const Expr& expr, const std::string& first, const Size& stride) {
@@ -85,7 +85,7 @@ std::string VectorPrinter::access(const Expr& expr, const Texts& operands) {
                : element(expr.source, expr.index, operands.empty() ? "" : operands[0] + lane);
   };
   if (!operands.empty() && varies_by_lane(kernel_[expr.operands[0]].axes))
-    return lane_by_lane(expr.dtype, text_with("[lane]"));
+    return lane_by_lane(expr.dtype, text_with("[lane]"), "gather");
   const std::string first = text_with("[0]");
   if (const std::optional<Size> stride = lane_stride(expr.index)) return evenly_spaced(expr, first, *stride);
   const std::string even = join(conditions_for_even_spacing(expr.index), " && ");

@@ -31,7 +31,7 @@ class VectorPrinter : public Printer {
 
  private:
   bool varies_by_lane(AxisSet axes) const { return lane_axis_ && (axes & bit(*lane_axis_)) != 0; }
-  std::string lane_by_lane(DType dtype, const std::string& text) const;
+  std::string lane_by_lane(DType dtype, const std::string& text, const char* helper = "tabulate") const;
   std::string evenly_spaced(const Expr& expr, const std::string& first, const Size& stride);
   Texts conditions_for_even_spacing(const IndexExpr& position);
   std::string guard(const Expr& expr);

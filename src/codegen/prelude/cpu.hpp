@@ -121,6 +121,16 @@ HELPER V tabulate(idx first, int n, F element) {
   return value;
 }
 
+/// The same for what is not rare. Unrolled, the loads are all in flight together.
+template <class V, class F>
+HELPER V gather(idx first, int n, F element) {
+  if (!__builtin_constant_p(n)) return tabulate<V>(first, n, element);
+  V value = splat<V>(element(first, 0));
+#pragma GCC unroll 8
+  for (int lane = 1; lane < n; ++lane) value[lane] = element(first + lane, lane);
+  return value;
+}
+
 /// The nearest index in [0, extent).
 template <class T>
 HELPER T clamped(T index, T extent) {
@@ -146,8 +156,12 @@ template <class V>
 HELPER V checked(V indices, int n, idx extent, i64* fault) {
   const V counted = indices < 0 ? indices + extent : indices;
   const V held = counted < 0 ? V{} : counted >= extent ? splat<V>(extent - 1) : counted;
-  for (int lane = 0; fault != nullptr && lane < n; ++lane) {
-    if (held[lane] != counted[lane]) __atomic_store_n(fault, indices[lane], __ATOMIC_RELAXED);
+  const V moved = held ^ counted;
+  i64 any_moved = 0;
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes<V>; ++lane) any_moved |= moved[lane];
+  for (int lane = 0; any_moved != 0 && fault != nullptr && lane < n; ++lane) {
+    if (moved[lane] != 0) __atomic_store_n(fault, indices[lane], __ATOMIC_RELAXED);
   }
   return held;
 }

@@ -18,6 +18,14 @@ void prefetch(const Var& var) {
   for (std::size_t offset = 0; offset < sizeof(Node) + 64; offset += 64) __builtin_prefetch(bytes + offset);
 }
 
+/// A search goes from a node to those made shortly before it, and cannot know which until it has waited for
+/// each.
+void prefetch_before(const Node& node) {
+  const auto address = reinterpret_cast<std::uintptr_t>(&node);
+  for (std::size_t back = 1024; back < 2560; back += 64)
+    __builtin_prefetch(reinterpret_cast<const void*>(address - back));
+}
+
 }  // namespace
 
 Vars Graph::roots() const {
@@ -57,6 +65,7 @@ Vars topological_order(const Vars& roots, const std::function<std::span<const Va
     if (!seen.try_emplace(&node).second) continue;
     stack.push_back({&next, edges(node)});
     for (const Var& operand : stack.back().unvisited) prefetch(operand);
+    prefetch_before(node);
   }
   return order;
 }

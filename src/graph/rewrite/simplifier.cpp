@@ -77,8 +77,13 @@ Simplifier::Simplifier(RuleSets rules, Math math, RewriteLog& log)
 }
 
 Simplifier::Slot& Simplifier::slot_for(const Node& node, std::size_t hash) {
-  for (std::size_t position = hash;; ++position) {
-    Slot& slot = slots_[position & (slots_.size() - 1)];
+  // The first tries go by the newest operand, which keeps the slots of a stretch of the graph in cache.
+  constexpr std::size_t kNearTries = 6;
+  std::size_t near = node.operands.empty() ? hash : 0;
+  for (const Var& operand : node.operands) near = std::max(near, 2 * node_of(operand).serial);
+  for (std::size_t tries = 0;; ++tries) {
+    Slot& slot =
+        slots_[(tries < kNearTries ? near + tries : hash + tries * (hash >> 32 | 1)) & (slots_.size() - 1)];
     if (slot.entry == 0 ||
         (slot.tag == hash >> 32 && have_same_structure(node_of(entries_[slot.entry - 1].node), node)))
       return slot;
