@@ -111,6 +111,21 @@ TEST_P(Fusion, AnArrayThatGrowsFromItsOwnEndGivesLittleCode) {
   EXPECT_TRUE(matches(f(counting({1000})), counting({1050})));
 }
 
+TEST_P(Fusion, ARunningTotalMayReadAlongOneAxisAndWriteAlongAnother) {
+  const Var x = sx::matrix<double>("x");
+  const auto f = sx::function({x}, {cumsum(cast(x.T(), DType::int32), 0), cumsum(x.T(), 1)});
+  for (const auto& [rows, columns] : {std::pair(3, 130), {130, 3}, {3, 20'001}, {20'001, 3}}) {
+    const sx::Outputs got = f(Array(Doubles(static_cast<std::size_t>(rows) * columns, 1), {rows, columns}));
+    Doubles down, along;
+    for (int k = 0; k < rows * columns; ++k) {
+      down.push_back(1 + std::floor(1.0 * k / rows));
+      along.push_back(1 + k % rows);
+    }
+    EXPECT_TRUE(holds(got[0], down)) << rows;
+    EXPECT_TRUE(holds(got[1], along)) << rows;
+  }
+}
+
 TEST_P(Fusion, AllPairsNeedNoSquareTemporary) {
   constexpr std::int64_t kCount = 3000;
   const Var x = sx::vector<double>("x");

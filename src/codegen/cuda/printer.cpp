@@ -77,7 +77,11 @@ void ThreadPrinter::find_row(const Geometry& geometry) {
   const Size length = product(domain_.extents_of(domain_.inner));
   if (!kernel_.chunk_axis) return out_.line("const idx begin = 0, end = live ? {} : 0;", size(length));
   const std::int64_t chunks = domain_.extents[*kernel_.chunk_axis].value();
-  const std::string chunk = number("chunk", round_up(ceil_div(length.value(), chunks), geometry.tile()));
+  // The stages of a running total may be dealt to threads differently, but must cut the row at the same
+  // places.
+  const std::int64_t share = ceil_div(length.value(), chunks);
+  const int unit = kernel_.running == Kernel::kNo ? geometry.tile() : share >= 256 ? 32 : 1;
+  const std::string chunk = number("chunk", round_up(share, unit));
   out_.line("const idx begin = j{0} * {1}, end = live ? least<idx>(begin + {1}, {2}) : 0;",
             *kernel_.chunk_axis, chunk, size(length));
 }
