@@ -18,6 +18,13 @@ using Unsigneds = std::vector<std::uint64_t>;
 
 SUITE_ON_EVERY_BACKEND(Bounds);
 
+TEST_P(Bounds, ABadIndexInAPartThatIsSlicedAwayIsStillRefused) {
+  const Var x = sx::vector<double>("x"), i = sx::vector<int>("i");
+  const auto f = sx::function({x, i}, sx::stack({x(i), x}, 1)(sx::all, 1));
+  EXPECT_TRUE(holds(f(Doubles{1, 2}, std::vector<int>{0, 0}), Doubles{1, 2}));
+  EXPECT_ERROR(IndexError, f(Doubles{1, 2}, std::vector<int>{0, 7}), "index 7");
+}
+
 TEST_P(Bounds, ABadIndexThrowsAndLeavesTheFunctionUsable) {
   const Var x = sx::vector<double>("x"), i = sx::vector<std::int64_t>("i");
   const std::string line = std::string(kThisFile) + ":" + std::to_string(__LINE__ + 1);

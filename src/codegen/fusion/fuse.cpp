@@ -26,6 +26,7 @@ using Uses = std::map<int, Demands>;
 struct OpenGroup : Group {
   std::set<NodeId> buffers;  // stored, loaded, or not yet visited
   std::uint64_t sources = 0;
+  bool has_guards = false;  // which may turn out never to choose what they guard
 };
 
 struct Home {
@@ -143,7 +144,8 @@ class Fuser {
 
   bool is_computed_whole(NodeId id, const Uses& uses) const {
     return std::any_of(uses.begin(), uses.end(), [&](const auto& use) {
-      return std::any_of(use.second.begin(), use.second.end(),
+      return !groups_[use.first].has_guards &&
+             std::any_of(use.second.begin(), use.second.end(),
                          [&](const auto& demand) { return reach_all(graph_[id].shape, demand.first); });
     });
   }
@@ -266,6 +268,7 @@ class Fuser {
     for (Evaluation& operand : operands_of(graph_, group.domain, evaluation)) {
       const SizedNode& node = graph_[operand.node];
       const auto* constant = node.as<sized::Number>();
+      group.has_guards |= node.is_one_of<sized::Inside, sized::Number>() && node.dtype == DType::boolean;
       if (constant == nullptr || !constant->fixed) group.buffers.insert(operand.node);
       if (!node.is_leaf()) uses_[operand.node][number][std::move(operand.indices)] |= user_axes;
     }
