@@ -338,7 +338,7 @@ TEST_P(ArrangeCosts, RearrangementsAreNotStored) {
   const Var square = tril(tile(flip(v, 0), {kLength, 1})) + diag(v);
   const auto f = sx::function({v}, sum(sx::concatenate({square, -2 * square.T()}, 1)));
   const Array values = Array(Doubles(kLength, 1)).to(sx::current_device());
-  EXPECT_TRUE(holds(f(values), {-kLength * (kLength + 3) / 2}));
+  EXPECT_TRUE(holds(f(values), {-kLength * (kLength + 3) / 2.0}));
   EXPECT_LT(extra_bytes_in([&] { f(values); }), kLength * kLength);
 }
 

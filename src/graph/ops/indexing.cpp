@@ -69,9 +69,9 @@ Var checked(const Var& indices, const Var& x, int axis) {
 Var view_through(Var x, const Subscripts& subscripts) {
   // From the last axis back, so that picking one does not renumber those to come.
   int axis = x.rank();
-  for (auto entry = subscripts.rbegin(); entry != subscripts.rend(); ++entry) {
-    if (entry->kind == Subscript::kSlice) x = slice_axis(x, --axis, entry->range);
-    if (const Var* index = var_in(*entry)) x = pick(x, --axis, *index, false);
+  for (std::size_t i = subscripts.size(); i-- > 0;) {
+    if (subscripts[i].kind == Subscript::kSlice) x = slice_axis(x, --axis, subscripts[i].range);
+    if (const Var* index = var_in(subscripts[i])) x = pick(x, --axis, *index, false);
   }
   Shape axes;
   for (const Subscript& subscript : subscripts) {

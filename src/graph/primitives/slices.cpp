@@ -16,7 +16,7 @@ Size bound_within(const Size& bound, const Size& extent, bool backwards) {
 
 Size picked_position(const Node& node, int axis, const Size& wanted, const Size& extent,
                      const ShapeScope& scope) {
-  const Size position = wanted.value() < 0 ? wanted + extent : wanted;
+  Size position = wanted.value() < 0 ? wanted + extent : wanted;
   if (position.value() >= 0 && position.value() < extent.value()) return position;
   if (!scope.clamps_indices() || extent.is(0)) {
     fail_at<IndexError>(node.origin, "index {} {}.", wanted.value(),

@@ -32,10 +32,10 @@ struct Compensated {
 
   friend Compensated operator*(const Compensated& a, const Compensated& b) {
     const Var product = a.value * b.value;
-    Var error = fused(a.value, b.value, -product);
-    if (a.error) error = fused(*a.error, b.value, error);
-    if (b.error) error = fused(a.value, *b.error, error);
-    return {product, error};
+    Var lost = fused(a.value, b.value, -product);
+    if (a.error) lost = fused(*a.error, b.value, lost);
+    if (b.error) lost = fused(a.value, *b.error, lost);
+    return {product, lost};
   }
 };
 
