@@ -96,20 +96,14 @@ class TermCollector {
   Var sum_of(const std::vector<Leaf>& leaves, DType dtype) {
     Scalar number(0, dtype);
     std::map<Key, std::pair<Var, Scalar>> terms;
-    for (auto [value, inverted] : leaves) {
+    for (const auto& [value, inverted] : leaves) {
       const Op op = inverted ? Op::subtract : Op::add;
       if (const Scalar* own = literal_value(value)) {
         number = compute(op, number, *own);
         continue;
       }
-      Scalar weight(1, dtype);
-      for (int side = 0; side < 2 && node_of(value).is(Op::multiply); ++side) {
-        const Vars factors = node_of(value).copy_of_operands();
-        if (literal_value(factors[side]) == nullptr) continue;
-        std::tie(weight, value) = std::pair(*literal_value(factors[side]), factors[1 - side]);
-        break;
-      }
-      Scalar& total = terms.try_emplace(key_of(value), value, Scalar(0, dtype)).first->second.second;
+      const auto [weight, rest] = split_off_number(value);
+      Scalar& total = terms.try_emplace(key_of(rest), rest, Scalar(0, dtype)).first->second.second;
       total = compute(op, total, weight);
     }
 

@@ -109,6 +109,14 @@ Var view_of_other(const Node& view, const Var& array) {
   return make_node(view.primitive, std::move(operands));
 }
 
+std::pair<Scalar, Var> split_off_number(const Var& var) {
+  const Node& node = node_of(var);
+  for (int side = 0; side < 2 && node.is(Op::multiply); ++side) {
+    if (const Scalar* number = literal_value(node.operands[side])) return {*number, node.operands[1 - side]};
+  }
+  return {Scalar(1, node.dtype), var};
+}
+
 std::optional<Var> exponent_of(const Var& var) {
   Matcher matcher(true);
   return matcher.match(exp(Pattern(Pattern::Wildcard{0})), var, nullptr) ? std::optional(*matcher.captures[0])

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -82,6 +83,8 @@ Rule rule(std::string_view name, Math allowed_from, Pattern from, Pattern to, bo
 bool is_view(const Node& node);
 /// The view again, of another array.
 Var view_of_other(const Node& view, const Var& array);
+/// The Var as a number times the rest. The number is 1 if it is no such product.
+std::pair<Scalar, Var> split_off_number(const Var& var);
 /// The x for which the Var is exp(x), across views.
 std::optional<Var> exponent_of(const Var& var);
 

@@ -86,28 +86,22 @@ std::optional<Var> power_by_products(const Node& node) {
 /// `w - rate * g`, where g is the gradient of some rows of w, changes those rows alone. Terms for a
 /// repeated row would each be rounded against w rather than summed first, and might all be lost.
 std::optional<Var> update_sparsely(const Var& dense, Op op, const Var& sparse, bool may_repeat) {
-  const Node* change = &node_of(sparse);
-  std::optional<Var> factor;
-  for (int side = 0; side < 2 && change->is(Op::multiply); ++side) {
-    const Scalar* number = literal_value(change->operands[side]);
-    if (number == nullptr || !number->is_finite()) continue;
-    factor = change->operands[side];
-    change = &node_of(change->operands[1 - side]);
-    break;
-  }
-  const auto* scatter = change->as<Scatter>();
+  const auto [factor, rest] = split_off_number(sparse);
+  if (!factor.is_finite()) return std::nullopt;
+  const Node& change = node_of(rest);
+  const auto* scatter = change.as<Scatter>();
   if (scatter == nullptr || scatter->combine != Op::add ||
-      !same_shape(dense, change->operands[Scatter::kBase]))
+      !same_shape(dense, change.operands[Scatter::kBase]))
     return std::nullopt;
   if ((scatter->repeats != Repeats::never) != may_repeat) return std::nullopt;
-  const Node& base = node_of(change->operands[Scatter::kBase]);
+  const Node& base = node_of(change.operands[Scatter::kBase]);
   const Scalar* fill = base.is_one_of<Broadcast>() ? literal_value(base.operands[0]) : nullptr;
   if (fill == nullptr || fill->as<bool>()) return std::nullopt;
 
-  Vars operands = change->copy_of_operands();
+  Vars operands = change.copy_of_operands();
   operands[Scatter::kBase] = dense;
   Var& values = operands[Scatter::kValues];
-  if (factor) values = *factor * values;
+  if (!same(rest, sparse)) values = literal(factor) * values;
   if (op == Op::subtract) values = -values;
   return make_node(*scatter, std::move(operands));
 }
