@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 namespace bench {
@@ -23,6 +24,14 @@ double mean_seconds(int count, const Call& call, const Wait& wait) {
   wait();
   return seconds_since(start) / count;
 }
+
+struct Cost {
+  double seconds;  // the median of several batches
+  std::int64_t launches;
+};
+
+/// Of one call, which has been made before and so compiles nothing.
+Cost warm_cost(const std::function<void()>& call);
 
 /// Element `index` of a reproducible stream in [0, 1), which workloads.py generates identically.
 double noise(std::uint64_t seed, std::uint64_t index);
@@ -43,6 +52,9 @@ Arrays units(const std::vector<symx::Shape>& shapes) {
   for (const symx::Shape& shape : shapes) arrays.push_back(uniform<T>(arrays.size() + 1, -1, 1, shape));
   return arrays;
 }
+
+/// Every extent is dynamic, as for a user who writes matrix<float>("x").
+symx::Vars inputs_like(const Arrays& arrays);
 
 /// Copies on the current device, complete when this returns.
 Arrays to_device(const Arrays& arrays);

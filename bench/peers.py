@@ -3,8 +3,8 @@
 
 Inputs are on the device before the clock starts. `seconds` is the median wall time of one call among
 back-to-back calls that end in a synchronisation; `first_call` includes compiling. Each peer also runs as an
-expert would tune it: PyTorch captured in a CUDA graph, Numba (CPU only) in parallel. float32 products use
-no TF32.
+expert would tune it: JAX with its loops unrolled, PyTorch captured in a CUDA graph, Numba (CPU only) as
+explicit parallel loops. float32 products use no TF32.
 """
 
 from __future__ import annotations
@@ -28,7 +28,9 @@ Call = Callable[[], Any]
 Wait = Callable[[Any], object]  # is given the last call's result
 Variants = Iterator[tuple[str, Call, Wait]]
 
-SHARED_NAMES = ("sqrt", "log", "exp", "amax")
+SHARED_NAMES = ("sqrt", "log", "exp", "amax", "where")
+STEPS_UNROLLED = 10
+STEPS_PER_CAPTURE = 50
 
 
 def namespace(module: ModuleType, **own: Any) -> SimpleNamespace:
@@ -39,12 +41,28 @@ def no_wait(_result: Any) -> None:
     pass
 
 
+def repeat(step: Callable[..., Arrays], carried: int, steps: int, *args: Array) -> Arrays:
+    """With no steps the workload is not a loop, and runs once."""
+    if not steps:
+        return step(*args)
+    state, constants = args[:carried], args[carried:]
+    for _ in range(steps):
+        state = step(*state, *constants)
+    return state
+
+
 def eager_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
     xp = import_module("cupy" if gpu else "numpy")
-    o = namespace(xp, erf=import_module("cupyx.scipy.special" if gpu else "scipy.special").erf)
+    rng = xp.random.default_rng(0)
+    o = namespace(
+        xp,
+        erf=import_module("cupyx.scipy.special" if gpu else "scipy.special").erf,
+        astype=lambda x, dtype: x.astype(dtype),
+        normal_like=lambda x: rng.standard_normal(x.shape),
+    )
     args = [xp.asarray(a) for a in inputs]
     wait: Wait = (lambda _: xp.cuda.runtime.deviceSynchronize()) if gpu else no_wait
-    yield "eager", partial(w.body, o, *args), wait
+    yield "eager", partial(repeat, partial(w.body, o), w.carried, w.steps, *args), wait
     if w.kind == "latency" and gpu:
         yield "host_to_host", lambda: w.body(o, *map(xp.asarray, inputs))[0].get(), wait
 
@@ -56,8 +74,24 @@ def jax_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
 
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_matmul_precision", "highest")
+
+    def step(index: Array, *args: Array) -> Arrays:
+        def normal_like(x: Array) -> Array:
+            return jax.random.normal(jax.random.fold_in(jax.random.key(0), index), x.shape, x.dtype)
+
+        o = namespace(jnp, erf=jax.scipy.special.erf, astype=jnp.astype, normal_like=normal_like)
+        return w.body(o, *args)
+
+    def loop(unroll: int, *args: Array) -> Arrays:
+        state, constants = args[: w.carried], args[w.carried :]
+        return jax.lax.fori_loop(0, w.steps, lambda i, s: step(i, *s, *constants), state, unroll=unroll)
+
     args = jax.block_until_ready([jnp.asarray(a) for a in inputs])
-    compiled = jax.jit(partial(w.body, namespace(jnp, erf=jax.scipy.special.erf)))
+    if w.steps:
+        yield "jit", partial(jax.jit(partial(loop, 1)), *args), jax.block_until_ready
+        yield "jit_unrolled", partial(jax.jit(partial(loop, STEPS_UNROLLED)), *args), jax.block_until_ready
+        return
+    compiled = jax.jit(partial(step, 0))
     yield "jit", partial(compiled, *args), jax.block_until_ready
     if w.kind == "latency":
         yield "host_to_host", lambda: np.asarray(compiled(*inputs)[0]), no_wait
@@ -67,12 +101,17 @@ def torch_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
     import torch
 
     torch.compiler.reset()
-    o = namespace(torch, erf=torch.erf)
+    o = namespace(
+        torch,
+        erf=torch.erf,
+        astype=lambda x, dtype: x.to(getattr(torch, dtype)),
+        normal_like=torch.randn_like,
+    )
     device = "cuda" if gpu else "cpu"
     args = [torch.from_numpy(a).to(device) for a in inputs]
     wait: Wait = (lambda _: torch.cuda.synchronize()) if gpu else no_wait
     compiled = torch.compile(lambda *a: w.body(o, *a), dynamic=False)
-    yield "compile", partial(compiled, *args), wait
+    yield "compile", partial(repeat, compiled, w.carried, w.steps, *args), wait
     if w.kind == "latency":
         yield (
             "host_to_host",
@@ -81,12 +120,18 @@ def torch_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
         )
     if not gpu or w.kind in ("library", "latency"):
         return
+    state, constants = [a.clone() for a in args[: w.carried]], args[w.carried :]
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        result = compiled(*args)
+        result = repeat(compiled, w.carried, w.steps and STEPS_PER_CAPTURE, *state, *constants)
+        for k, entry in enumerate(state):
+            entry.copy_(result[k])
 
     def replay() -> Arrays:
-        graph.replay()
+        for k, entry in enumerate(state):
+            entry.copy_(args[k])
+        for _ in range(max(1, w.steps // STEPS_PER_CAPTURE)):
+            graph.replay()
         return result
 
     yield "compile_graph", replay, wait
@@ -96,7 +141,8 @@ def numba_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
     import numba_loops
 
     if hasattr(numba_loops, w.name) and not gpu:
-        yield "loops", partial(getattr(numba_loops, w.name), *inputs), no_wait
+        args = (*inputs, w.steps) if w.steps else inputs
+        yield "loops", partial(getattr(numba_loops, w.name), *args), no_wait
 
 
 PEERS = {
@@ -113,7 +159,7 @@ def first_output_on_host(result: Any) -> Array:
     return value.cpu() if hasattr(value, "cpu") else value.get() if hasattr(value, "get") else value
 
 
-def measure(call: Call, wait: Wait) -> dict[str, Any]:
+def measure(call: Call, wait: Wait, samples: int) -> dict[str, Any]:
     def mean_of(count: int) -> float:
         start = time.perf_counter()
         for _ in range(count):
@@ -124,14 +170,15 @@ def measure(call: Call, wait: Wait) -> dict[str, Any]:
     first, warm = mean_of(1), mean_of(1)
     count = max(1, min(2000, int(0.03 / warm)))
     seconds = statistics.median(mean_of(count) for _ in range(7 if warm < 0.2 else 3))
-    return {"first_call": first, "seconds": seconds, "sample": sample(first_output_on_host(call()))}
+    values = sample(first_output_on_host(call()), samples)
+    return {"first_call": first, "seconds": seconds, "sample": values}
 
 
 def time_workload(w: Workload, peer: str, device: str) -> None:
     row = {"workload": w.name, "peer": peer, "device": device}
     try:
         for variant, call, wait in PEERS[peer](w, w.inputs(), device == "gpu"):
-            print(json.dumps({**row, "variant": variant, **measure(call, wait)}), flush=True)
+            print(json.dumps({**row, "variant": variant, **measure(call, wait, w.samples)}), flush=True)
     except Exception as error:  # noqa: BLE001 - one failure must not cost the other rows
         print(json.dumps({**row, "error": repr(error)[:200]}), flush=True)
 

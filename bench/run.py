@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times symx and its peers on the workloads, checks that their results agree, and measures the limits.
+"""Times symx and its peers on the workloads, checks that their results agree, and runs `limits` and `loops`.
 
 The peers run under this interpreter; those that it lacks are named and left out. A ratio above 1 means that
 symx is the faster. The exit status is 1 if a program fails or a result differs.
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ import tempfile
 from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 Row = dict[str, Any]
@@ -50,10 +52,16 @@ def time_peers(device: str, names: list[str]) -> list[Row]:
     return rows
 
 
-def agree(ours: list[float], theirs: list[float]) -> bool:
-    """NaN agrees with nothing."""
+def agree(name: str, ours: list[float], theirs: list[float]) -> bool:
+    if not all(map(math.isfinite, ours + theirs)):
+        return False
+    if name == "monte_carlo":  # the generators differ, so check the log-normal's known moments
+        return all(
+            abs(fmean(s) / 104.911 - 1) < 0.015 and abs(stdev(s) / 20.745 - 1) < 0.06 for s in (ours, theirs)
+        )
     tolerance = 1e-4 * max(map(abs, theirs))
-    return all(abs(a - b) <= tolerance for a, b in zip(ours, theirs, strict=True))
+    misses = sum(abs(a - b) > tolerance for a, b in zip(ours, theirs, strict=True))
+    return misses <= (2 if name == "mandelbrot" else 0)  # rounding moves points on the set's edge
 
 
 def print_table(rows: list[Row]) -> list[str]:
@@ -66,16 +74,17 @@ def print_table(rows: list[Row]) -> list[str]:
                 row
             )
 
-    print(f"\n{'workload':24}{'first call, ms':>15}{'symx, ms':>12}{'peer, ms':>12}{'ratio':>8}  best peer")
+    heading = f"{'workload':24}{'launches':>9}{'first call, ms':>16}{'symx, ms':>12}"
+    print(f"\n{heading}{'peer, ms':>12}{'ratio':>8}  best peer")
     for name, group in groups.items():
         ours = next(r for r in group if r["peer"] == "symx")
         peers = [r for r in group if r is not ours]
-        line = f"{name:24}{ours['first_call'] * 1e3:15.4g}{ours['seconds'] * 1e3:12.4g}"
+        line = f"{name:24}{ours['launches']:9}{ours['first_call'] * 1e3:16.4g}{ours['seconds'] * 1e3:12.4g}"
         if not peers:
             print(f"{line}{'-':>12}{'-':>8}  none, so the result is unchecked")
             continue
         best = min(peers, key=lambda r: r["seconds"])
-        differing = [r for r in peers if not agree(ours["sample"], r["sample"])]
+        differing = [r for r in peers if not agree(name, ours["sample"], r["sample"])]
         faults += [f"{name}: the result differs from that of {r['peer']} {r['variant']}" for r in differing]
         ratio = "differs" if differing else f"{best['seconds'] / ours['seconds']:.2f}"
         print(f"{line}{best['seconds'] * 1e3:12.4g}{ratio:>8}  {best['peer']} {best['variant']}")
@@ -89,7 +98,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=[], metavar="WORKLOAD", help="all by default")
     args = parser.parse_intermixed_args()
     programs = args.build.resolve() / "bench"
-    for program in (programs / "workloads", programs / "limits"):
+    for program in (programs / "workloads", programs / "limits", programs / "loops"):
         if not program.is_file():
             parser.error(f"there is no {program}: build with SYMX_BUILD_BENCHMARKS=ON, as scripts/test does")
 
@@ -99,8 +108,8 @@ def main() -> int:
     names = list(dict.fromkeys(row["workload"] for row in ours))
     faults = print_table(ours + time_peers(args.device, names))
     print(*faults, "", sep="\n", flush=True)
-    limits = subprocess.run([programs / "limits", args.device], check=False)
-    return int(bool(faults) or limits.returncode != 0)
+    statuses = [subprocess.call([programs / name, args.device]) for name in ("limits", "loops")]
+    return int(bool(faults) or any(statuses))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 // Point cache_dir in SYMX_FLAGS at an empty folder to have `first_call` include compiling.
 #include <symx/symx.hpp>
 
-#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <iostream>
@@ -11,10 +10,11 @@
 #include <sstream>
 
 #include "harness.hpp"
+#include "lorenz.hpp"
 
 namespace sx = symx;
 using bench::Arrays, bench::Clock, bench::uniform, bench::units;
-using sx::Array, sx::Shape, sx::Var, sx::Vars;
+using sx::Array, sx::DType, sx::Shape, sx::Var, sx::Vars;
 
 namespace {
 
@@ -23,6 +23,7 @@ struct Workload {
   std::function<Vars(const Vars&)> body;
   std::function<Arrays()> inputs;
   bool latency = false;  // also timed from host memory to host memory
+  std::size_t samples = 100;
 };
 
 Vars axpy(const Vars& v) { return {v[0] * v[1] + v[2]}; }
@@ -44,6 +45,34 @@ Vars softmax_rows(const Vars& v) {
   return {e / sum(e, 1, sx::keepdims)};
 }
 
+Vars mandelbrot(const Vars& v) {
+  const auto escape = [](const Vars& p) {
+    return sx::while_loop(
+        {p[0], p[1], p[2]}, [](const Vars& s) { return s[0] < 250 && s[1] * s[1] + s[2] * s[2] < 4; },
+        [&](const Vars& s) {
+          return Vars{s[0] + 1, s[1] * s[1] - s[2] * s[2] + p[3], 2 * s[1] * s[2] + p[4]};
+        });
+  };
+  return sx::vectorize(escape, v);
+}
+
+/// The count, z and c at each point.
+Arrays complex_plane(std::int64_t side) {
+  const Array zero = Array::zeros({side, side}, DType::float32);
+  const auto axis = [&](double first) { return cast(sx::linspace(first, 1.0, side), DType::float32); };
+  return {Array::zeros({side, side}, DType::int32), zero, zero, eval(broadcast_to(axis(-2), {side, side})),
+          eval(broadcast_to(axis(-1)(sx::all, sx::newaxis), {side, side}))};
+}
+
+Vars monte_carlo(const Vars& v) {
+  const double dt = 1.0 / 365, rate = 0.05, vol = 0.2;
+  const sx::RandomStream rng(0);
+  return sx::repeat(350, v, [&](const Vars& s, const Var&) {
+    return Vars{s[0] *
+                exp((rate - 0.5 * vol * vol) * dt + vol * std::sqrt(dt) * rng.normal({s[0].shape(0)}))};
+  });
+}
+
 Vars product(const Vars& v) { return {matmul(v[0], v[1])}; }
 
 /// `big` selects the GPU sizes; otherwise the sizes suit a few CPU cores.
@@ -55,6 +84,7 @@ std::vector<Workload> workloads(bool big) {
   const auto contracts = [=] {
     return Arrays{uniform(1, 5, 30, options), uniform(2, 1, 100, options), uniform(3, 0.25, 10, options)};
   };
+  const auto prices = [=] { return Arrays{Array(std::vector<double>(size(1 << 20, 1 << 15), 100))}; };
   return {
       {.name = "axpy_tiny", .body = axpy, .inputs = tiny, .latency = true},
       {.name = "axpy",
@@ -65,6 +95,9 @@ std::vector<Workload> workloads(bool big) {
            }},
       {.name = "black_scholes", .body = black_scholes, .inputs = contracts},
       {.name = "softmax", .body = softmax_rows, .inputs = [=] { return units({rows}); }},
+      {.name = "mandelbrot", .body = mandelbrot, .inputs = [=] { return complex_plane(size(4096, 1024)); }},
+      {.name = "monte_carlo", .body = monte_carlo, .inputs = prices, .samples = 4096},
+      {.name = "lorenz", .body = bench::lorenz, .inputs = [=] { return bench::lorenz_inputs(big); }},
       {.name = "matmul",
        .body = product,
        .inputs =
@@ -75,11 +108,11 @@ std::vector<Workload> workloads(bool big) {
 }
 
 /// Scattered elements, by which run.py checks that everyone computed the same.
-std::string sample(const Array& array) {
+std::string sample(const Array& array, std::size_t count) {
   const std::vector<double> values = array.to_vector<double>();
   std::ostringstream list;
   list.precision(8);
-  for (std::size_t k = 0; k < 100; ++k) {
+  for (std::size_t k = 0; k < count; ++k) {
     const double value = values[k * 2654435761 % values.size()];
     list << (k ? ", " : "");
     std::isfinite(value) ? list << value : list << "NaN";
@@ -88,33 +121,28 @@ std::string sample(const Array& array) {
 }
 
 /// `built` is when building the graph began, so that the first call pays for all of it.
-void measure(const std::string& name, const char* variant, Clock::time_point built,
+void measure(const Workload& workload, const char* variant, Clock::time_point built,
              const std::function<Array()>& call) {
-  const auto mean_of = [&](int count) { return bench::mean_seconds(count, call, sx::synchronize); };
-  mean_of(1);
+  call();
+  sx::synchronize();
   const double first_call = bench::seconds_since(built);
-  const int count = static_cast<int>(std::clamp(0.03 / mean_of(1), 1.0, 2000.0));
-  std::vector<double> times(7);
-  for (double& time : times) time = mean_of(count);
-  const std::string values = sample(call());
-  std::cout << R"({"workload": ")" << name << R"(", "peer": "symx", "device": ")"
+  const bench::Cost cost = bench::warm_cost(call);
+  const std::string values = sample(call(), workload.samples);
+  std::cout << R"({"workload": ")" << workload.name << R"(", "peer": "symx", "device": ")"
             << (sx::current_device().is_gpu() ? "gpu" : "cpu") << R"(", "variant": ")" << variant
-            << R"(", "first_call": )" << first_call << R"(, "seconds": )" << bench::median(times)
-            << R"(, "sample": [)" << values << "]}" << std::endl;
+            << R"(", "first_call": )" << first_call << R"(, "seconds": )" << cost.seconds
+            << R"(, "launches": )" << cost.launches << R"(, "sample": [)" << values << "]}" << std::endl;
 }
 
-/// Every extent is dynamic, as for a user who writes matrix<float>("x").
 void time_workload(const Workload& workload) {
   const Arrays on_host = workload.inputs(), arguments = bench::to_device(on_host);
-  Vars inputs;
-  for (const Array& array : on_host) inputs.push_back(sx::tensor(array.dtype(), array.rank()));
+  const Vars inputs = bench::inputs_like(on_host);
 
   const auto built = Clock::now();
   const sx::Function f = sx::function(inputs, workload.body(inputs));
-  measure(workload.name, "function", built, [&] { return f.call(arguments)[0]; });
+  measure(workload, "function", built, [&] { return f.call(arguments)[0]; });
   if (workload.latency) {
-    measure(workload.name, "host_to_host", Clock::now(),
-            [&] { return f.call(on_host)[0].to(sx::Device::cpu()); });
+    measure(workload, "host_to_host", Clock::now(), [&] { return f.call(on_host)[0].to(sx::Device::cpu()); });
   }
 }
 

@@ -1,7 +1,8 @@
 """The benchmark workloads, each written once against a NumPy-like namespace `o`.
 
-A workload's `body` is the plain array code a scientist would write. workloads.cpp holds the same programs,
-on the same inputs, for symx.
+A workload's `body` is the plain array code a scientist would write. With `steps`, the body maps (state...,
+constants...) to the next state and is repeated that many times. workloads.cpp holds the same programs, on the
+same inputs, for symx.
 """
 
 from __future__ import annotations
@@ -20,9 +21,12 @@ Arrays = tuple[Array, ...]
 @dataclass(frozen=True)
 class Workload:
     name: str
-    kind: str  # latency, fused or library
+    kind: str  # latency, fused, loop or library
     body: Callable[..., Arrays]
     inputs: Callable[[], Arrays]
+    steps: int = 0
+    carried: int = 0  # how many leading inputs are loop state
+    samples: int = 100
 
 
 def axpy(o: Any, a: Array, x: Array, y: Array) -> Arrays:
@@ -45,6 +49,33 @@ def softmax(o: Any, x: Array) -> Arrays:
     return (e / e.sum(axis=1, keepdims=True),)
 
 
+def mandelbrot_step(o: Any, count: Array, re: Array, im: Array, c_re: Array, c_im: Array) -> Arrays:
+    alive = re * re + im * im < 4
+    return (
+        count + o.astype(alive, "int32"),
+        o.where(alive, re * re - im * im + c_re, re),
+        o.where(alive, 2 * re * im + c_im, im),
+    )
+
+
+def monte_carlo_step(o: Any, price: Array) -> Arrays:
+    dt, rate, vol = 1 / 365, 0.05, 0.2
+    return (price * o.exp((rate - 0.5 * vol * vol) * dt + vol * dt**0.5 * o.normal_like(price)),)
+
+
+def rk4(f: Callable[..., Arrays], state: Arrays, h: float) -> Arrays:
+    indices = range(len(state))
+    k1 = f(*state)
+    k2 = f(*(state[i] + 0.5 * h * k1[i] for i in indices))
+    k3 = f(*(state[i] + 0.5 * h * k2[i] for i in indices))
+    k4 = f(*(state[i] + h * k3[i] for i in indices))
+    return tuple(state[i] + h / 6 * (k1[i] + 2 * k2[i] + 2 * k3[i] + k4[i]) for i in indices)
+
+
+def lorenz_step(o: Any, x: Array, y: Array, z: Array, rho: Array) -> Arrays:
+    return rk4(lambda x, y, z: (10 * (y - x), x * (rho - z) - y, x * y - 8 / 3 * z), (x, y, z), 0.001)
+
+
 def matmul(o: Any, a: Array, b: Array) -> Arrays:
     return (a @ b,)
 
@@ -56,10 +87,10 @@ def uniform(seed: int, low: float, high: float, *shape: int, dtype: Any = np.flo
     return (low + (high - low) * ((h >> np.uint64(11)) * 2.0**-53)).astype(dtype).reshape(shape)
 
 
-def sample(array: Array) -> list[float]:
+def sample(array: Array, count: int) -> list[float]:
     """Scattered elements, by which run.py checks that everyone computed the same."""
     flat = np.asarray(array).ravel()
-    return [float(f"{flat[k * 2654435761 % flat.size]:.8g}") for k in range(100)]
+    return [float(f"{flat[k * 2654435761 % flat.size]:.8g}") for k in range(count)]
 
 
 def workloads(big: bool) -> Iterator[Workload]:
@@ -75,9 +106,24 @@ def workloads(big: bool) -> Iterator[Workload]:
         n = size(1 << 25, 1 << 22)
         return uniform(1, 5, 30, n), uniform(2, 1, 100, n), uniform(3, 0.25, 10, n)
 
+    def plane() -> Arrays:
+        n = size(4096, 1024)
+        re, im = np.meshgrid(np.linspace(-2, 1, n, dtype=np.float32), np.linspace(-1, 1, n, dtype=np.float32))
+        return np.zeros(re.shape, np.int32), np.zeros_like(re), np.zeros_like(re), re, im
+
+    def prices() -> Arrays:
+        return (np.full(size(1 << 20, 1 << 15), 100.0),)
+
+    def ensemble() -> Arrays:
+        n = size(1 << 16, 1 << 12)
+        return (*units((n,), (n,), (n,), dtype=np.float64)(), uniform(4, 0, 28, n, dtype=np.float64))
+
     vector, dense = size(1 << 26, 1 << 24), size(5000, 1000)
     yield Workload("axpy_tiny", "latency", axpy, units((), (4,), (4,)))
     yield Workload("axpy", "fused", axpy, units((), (vector,), (vector,)))
     yield Workload("black_scholes", "fused", black_scholes, options)
     yield Workload("softmax", "fused", softmax, units((size(16384, 1024), 4096)))
+    yield Workload("mandelbrot", "loop", mandelbrot_step, plane, steps=250, carried=3)
+    yield Workload("monte_carlo", "loop", monte_carlo_step, prices, steps=350, carried=1, samples=4096)
+    yield Workload("lorenz", "loop", lorenz_step, ensemble, steps=1000, carried=3)
     yield Workload("matmul", "library", matmul, units((dense, dense), (dense, dense), dtype=np.float64))
