@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "symx/array.hpp"
+#include "symx/control.hpp"
 #include "symx/counters.hpp"
 #include "symx/derivatives.hpp"
 #include "symx/device.hpp"
@@ -34,6 +35,7 @@
 #include "symx/ops/reduce.hpp"
 #include "symx/ops/search.hpp"
 #include "symx/print.hpp"
+#include "symx/random.hpp"
 #include "symx/shape.hpp"
 #include "symx/shared.hpp"
 #include "symx/var.hpp"

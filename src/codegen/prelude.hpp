@@ -7,7 +7,12 @@
 
 namespace symx {
 
-/// The helpers that work one lane at a time are long, so they are left out unless they are used.
-std::string with_prelude(const std::string& kernels, const Target& target, bool uses_per_lane_helpers);
+/// The helpers that are long, and so are left out unless they are used.
+struct OptionalHelpers {
+  bool per_lane = false;
+  bool draws = false;
+};
+
+std::string with_prelude(const std::string& kernels, const Target& target, OptionalHelpers used);
 
 }  // namespace symx

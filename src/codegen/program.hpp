@@ -43,6 +43,7 @@ struct Launch {
   int threads_per_block = 1;       // on a GPU
   std::int64_t work = 0;           // in additions, on a CPU
   std::int64_t scratch_bytes = 0;  // for each CPU thread
+  bool is_uneven = false;          // its tasks take different times
 };
 
 struct LibraryCall {
@@ -69,11 +70,40 @@ struct Faults {
 struct IndexCheck {
   Origin origin;
   std::string complaint;
+  std::optional<Failure> failure{};  // for a check of anything else, in place of those
 };
 
-struct Step {
-  std::variant<Launch, LibraryCall, Transfer, Faults> action;
-  std::vector<BufferId> buffers;  // all that it reads or writes
+/// Whether the first element of a buffer is other than 0.
+struct Gate {
+  BufferId buffer;
+  bool value;
+
+  bool operator==(const Gate&) const = default;
+};
+
+struct Instruction;
+
+/// Runs a body once for each step. States swap their buffers' addresses rather than copy.
+struct Repeat {
+  std::optional<Size> steps;  // if the host knows them
+  BufferId count = -1;        // or else where they are, for a loop that is counted
+  /// A while loop runs this before each step, and goes on if `condition` is true.
+  std::vector<Instruction> test;
+  BufferId condition = -1;
+  /// On a GPU, the test is rather a part of the body. It sets the first word here when the loop ends, after
+  /// which the kernels do nothing, and counts the steps in the second. So the host need only look now and
+  /// then.
+  BufferId progress = -1;
+  BufferId faults = -1;  // if it has checks, since a while loop might not end after one has failed
+  std::vector<Instruction> body;
+  std::vector<Transfer> rotation;  // after a step, each `to` takes the address that its `from` had
+  std::vector<Transfer> results;   // at the end, from the rotated address to the original one
+};
+
+struct Instruction {
+  std::variant<Launch, LibraryCall, Transfer, Faults, Repeat> action;
+  std::vector<BufferId> buffers;  // all that it reads or writes, apart from a body's own temporaries
+  std::vector<Gate> gates{};      // the host skips it unless these hold
 };
 
 struct Program {
@@ -84,7 +114,7 @@ struct Program {
   };
 
   std::vector<Buffer> buffers;
-  std::vector<Step> steps;
+  std::vector<Instruction> steps;
   std::vector<Result> results;
   std::vector<IndexCheck> checks;
   int kernel_count = 0;

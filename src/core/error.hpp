@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <concepts>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -29,6 +30,24 @@ template <class E, class... A>
 [[noreturn]] void fail(fmt::format_string<A...> text, A&&... arguments) {
   throw E(fmt::format("{}: {}", error_name<E>(), fmt::format(text, std::forward<A>(arguments)...)));
 }
+
+/// An error to be thrown later, if the code that has it turns out to run.
+class Failure {
+ public:
+  template <class E>
+  explicit Failure(const E& error)
+      : throw_([](const std::string& text) { throw E(text); }), text_(error.what()) {}
+
+  [[noreturn]] void raise() const {
+    throw_(text_);
+    std::abort();
+  }
+  bool operator==(const Failure&) const = default;
+
+ private:
+  void (*throw_)(const std::string&);
+  std::string text_;
+};
 
 /// For what no program can cause unless symx itself is wrong.
 [[noreturn]] inline void internal_error(std::string_view what) {

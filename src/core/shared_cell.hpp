@@ -1,7 +1,9 @@
 // The value behind a shared variable.
 #pragma once
 
+#include <cstdint>
 #include <mutex>
+#include <optional>
 
 #include "symx/array.hpp"
 
@@ -13,6 +15,13 @@ namespace symx {
 struct SharedCell {
   std::mutex mutex;
   Array value;
+
+  /// A random stream's value is the key of its next call. It stays on the host, and each call moves it on.
+  struct Stream {
+    std::uint64_t seed;
+    std::uint64_t calls;
+  };
+  std::optional<Stream> stream;
 };
 
 }  // namespace symx

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -25,6 +26,17 @@ auto collect(const R& items, F&& f) {
   results.reserve(std::size(items));
   for (const auto& item : items) results.push_back(f(item));
   return results;
+}
+
+template <class T>
+std::vector<T> to_vector(std::span<const T> items) {
+  return {items.begin(), items.end()};
+}
+
+template <class T, class... R>
+std::vector<T> concatenated(std::vector<T> first, const R&... rest) {
+  (first.insert(first.end(), std::begin(rest), std::end(rest)), ...);
+  return first;
 }
 
 template <class R, class T>

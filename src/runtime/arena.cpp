@@ -43,30 +43,52 @@ class Space {
   std::int64_t size_ = 0;
 };
 
+class Placer {
+ public:
+  explicit Placer(const Program& program) : program_(program), offsets_(program.buffers.size(), -1) {}
+
+  /// A loop's body finds the buffers that outlive a step placed already.
+  void place(const std::vector<Instruction>& list) {
+    std::map<BufferId, const Instruction*> last_use;
+    for (const Instruction& instruction : list) {
+      for (const BufferId id : instruction.buffers) {
+        if (program_.buffers[id].role == Buffer::kTemporary && offsets_[id] < 0) last_use[id] = &instruction;
+      }
+    }
+    const auto bytes_of = [&](BufferId id) {
+      return round_up(program_.buffers[id].size_bytes(), kAlignment);
+    };
+    for (const Instruction& instruction : list) {
+      for (const BufferId id : instruction.buffers) {
+        if (last_use.contains(id) && offsets_[id] < 0) offsets_[id] = space_.take(bytes_of(id));
+      }
+      if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) {
+        place(repeat->test);
+        place(repeat->body);
+      }
+      for (const BufferId id : instruction.buffers) {
+        const auto found = last_use.find(id);
+        if (found == last_use.end() || found->second != &instruction) continue;
+        space_.give_back(offsets_[id], bytes_of(id));
+        last_use.erase(found);
+      }
+    }
+  }
+
+  ArenaLayout take() { return {std::move(offsets_), space_.size()}; }
+
+ private:
+  const Program& program_;
+  std::vector<std::int64_t> offsets_;
+  Space space_;
+};
+
 }  // namespace
 
 ArenaLayout lay_out_arena(const Program& program) {
-  std::map<BufferId, const Step*> last_use;
-  for (const Step& step : program.steps) {
-    for (const BufferId id : step.buffers) {
-      if (program.buffers[id].role == Buffer::kTemporary) last_use[id] = &step;
-    }
-  }
-  const auto bytes_of = [&](BufferId id) { return round_up(program.buffers[id].size_bytes(), kAlignment); };
-  std::vector<std::int64_t> offsets(program.buffers.size(), -1);
-  Space space;
-  for (const Step& step : program.steps) {
-    for (const BufferId id : step.buffers) {
-      if (last_use.contains(id) && offsets[id] < 0) offsets[id] = space.take(bytes_of(id));
-    }
-    for (const BufferId id : step.buffers) {
-      const auto found = last_use.find(id);
-      if (found == last_use.end() || found->second != &step) continue;
-      space.give_back(offsets[id], bytes_of(id));
-      last_use.erase(found);
-    }
-  }
-  return {std::move(offsets), space.size()};
+  Placer placer(program);
+  placer.place(program.steps);
+  return placer.take();
 }
 
 }  // namespace symx

@@ -114,7 +114,8 @@ Scalar Bound::scalar() const {
 }
 
 bool Bound::travels_by_value(Device device) const {
-  return device.is_gpu() && !view_.device.is_gpu() && view_.size() == 1 && variable_->as<Input>() != nullptr;
+  return device.is_gpu() && !view_.device.is_gpu() && view_.size() == 1 &&
+         (variable_->is_one_of<Input>() || variable_->is_stream());
 }
 
 bool Bound::must_be_copied(Device device) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <variant>
 
 #include "codegen/program.hpp"
 #include "core/array.hpp"
@@ -28,6 +29,37 @@ struct GemmOperands {
   std::byte* c;
   Scalar alpha;
   Scalar beta;
+
+  bool operator==(const GemmOperands&) const = default;
+};
+
+// Work for a device, with every address known.
+struct KernelCall {
+  const Launch* launch;
+  std::vector<std::uint64_t> words;
+};
+struct GemmCall {
+  const Gemm* gemm;
+  GemmOperands operands;
+
+  bool operator==(const GemmCall&) const = default;
+};
+struct CopyCall {
+  std::byte* to;
+  const std::byte* from;  // null to clear
+  std::int64_t bytes;
+
+  bool operator==(const CopyCall&) const = default;
+};
+using DeviceCall = std::variant<KernelCall, GemmCall, CopyCall>;
+
+/// Submits a list of calls as one piece, which is quicker if much the same list has come before. Safe to use
+/// from many threads.
+class Replayer {
+ public:
+  virtual ~Replayer() = default;
+  /// Every list has the same kinds of calls, and the same kernels.
+  virtual void run(std::vector<DeviceCall> calls, std::int64_t times, const Settings& settings) = 0;
 };
 
 /// Work on a device happens in the order in which it is asked for, and may still be in flight when a method
@@ -38,6 +70,8 @@ class Backend {
 
   virtual MemoryPool& memory() = 0;
   virtual std::shared_ptr<const Module> load(const Program& program, const Settings& settings) = 0;
+  /// Null if the device would gain nothing by one. The module may be null, and must outlive it.
+  virtual std::unique_ptr<Replayer> make_replayer(const Module* /*module*/) { return nullptr; }
   /// What a launch from this thread needs for all the threads that will run it.
   virtual std::int64_t scratch_bytes(const Launch& launch, const Settings& settings) const = 0;
   /// Does all that could fail before `gemm` is called.

@@ -6,6 +6,7 @@
 #include "core/shared_cell.hpp"
 #include "core/support.hpp"
 #include "graph/interpreter.hpp"
+#include "graph/ops/random.hpp"
 #include "runtime/self_check.hpp"
 #include "runtime/transfer.hpp"
 
@@ -66,7 +67,8 @@ class Callable::Call {
     for (std::size_t i = definition_.input_count; i < definition_.graph.variables.size(); ++i) {
       const Var& variable = definition_.graph.variables[i];
       Array& value = cell_of(variable).value;
-      if (move_to_device && value.device() != device_) value = value.to(device_);
+      if (move_to_device && value.device() != device_ && !node_of(variable).is_stream())
+        value = value.to(device_);
       variables_.emplace_back(view_of(value), node_of(variable), value);
     }
     for (std::size_t i = 0; i < locks_.size(); ++i) {
@@ -134,6 +136,9 @@ class Callable::Call {
       const Node& variable = node_of(definition_.graph.variables[definition_.updated[i]]);
       variable.as<SharedValue>()->cell->value = std::move(results[definition_.output_count + i]);
     }
+    for (const Cell& entry : callable_.cells_) {
+      if (entry.updated && entry.cell->stream) advance_stream(*entry.cell);
+    }
   }
 
   const Callable& callable_;
@@ -150,7 +155,8 @@ Callable::Callable(Definition definition, std::string flags)
   std::vector<bool> updated(definition_.graph.variables.size());
   for (const int variable : definition_.updated) updated[variable] = true;
   for (std::size_t i = definition_.input_count; i < updated.size(); ++i) {
-    cells_.push_back({&cell_of(definition_.graph.variables[i]), updated[i]});
+    const Var& variable = definition_.graph.variables[i];
+    cells_.push_back({&cell_of(variable), updated[i] || node_of(variable).is_stream()});
   }
   std::sort(cells_.begin(), cells_.end(),
             [](const Cell& a, const Cell& b) { return std::less()(a.cell, b.cell); });

@@ -9,6 +9,7 @@
 #include "core/support.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
+#include "graph/ops/open_body.hpp"
 #include "graph/transforms/absorbed.hpp"
 
 namespace symx {
@@ -152,9 +153,7 @@ Definition define(const Vars& inputs, const Vars& outputs, const Options& option
   for (const Var& var : nodes) {
     if (node_of(var).is_variable()) variables.add_used(var);
   }
-  for (const Var& var : topological_order(definition.graph.results, Edges::data)) {
-    if (node_of(var).is_one_of<CheckIndex>()) definition.graph.checks.push_back(var);
-  }
+  for (const Var& result : definition.graph.results) refuse_within_body(result);
   for (const auto& [variable, value] : options.updates)
     definition.updated.push_back(variables.position_of(variable));
   definition.graph.variables = variables.list();

@@ -53,8 +53,10 @@ std::string Function::dot_for(std::span<const detail::Passed> arguments) const {
 
 std::vector<Shared> Function::shared_variables() const {
   const Definition& definition = callable().definition();
-  return collect(std::span(definition.graph.variables).subspan(definition.input_count),
-                 detail::VarAccess::as_shared);
+  Vars variables = definition.graph.variables;
+  std::erase_if(variables,
+                [](const Var& var) { return node_of(var).is_one_of<Input>() || node_of(var).is_stream(); });
+  return collect(variables, detail::VarAccess::as_shared);
 }
 
 Function function(const Vars& inputs, const Vars& outputs, const Options& options, Location location) {

@@ -1,12 +1,38 @@
-// Prepares a program for a device, and runs its steps.
+// Prepares a program for a device.
 #include "runtime/plan.hpp"
 
-#include <cstring>
+#include <algorithm>
+#include <numeric>
 
-#include "core/counters.hpp"
 #include "core/support.hpp"
 
 namespace symx {
+namespace {
+
+/// Of a loop, in one replay. More would save little, and cost time to record and to patch.
+constexpr std::int64_t kUnrolledCalls = 64;
+
+bool needs_host(const Instruction& instruction) {
+  const auto* faults = std::get_if<Faults>(&instruction.action);
+  return !instruction.gates.empty() || std::holds_alternative<Repeat>(instruction.action) ||
+         (faults != nullptr && faults->action == Faults::kReport);
+}
+
+/// The number of steps after which all addresses are back, or 0 if that is very many.
+std::int64_t period_of(const std::vector<Transfer>& rotation) {
+  std::int64_t period = 1;
+  for (const Transfer& start : rotation) {
+    std::int64_t length = 1;
+    for (BufferId id = start.from; id != start.to; ++length)
+      id = std::find_if(rotation.begin(), rotation.end(), [&](const Transfer& move) {
+             return move.to == id;
+           })->from;
+    period = period > 1 << 20 ? 0 : std::lcm(period, length);
+  }
+  return period;
+}
+
+}  // namespace
 
 Plan::Plan(Program program, Backend& backend, const Settings& settings, const ConstantPlacer& place)
     : program_(std::move(program)), backend_(backend), arena_(lay_out_arena(program_)) {
@@ -15,82 +41,41 @@ Plan::Plan(Program program, Backend& backend, const Settings& settings, const Co
   for (Buffer& buffer : program_.buffers) {
     if (buffer.role == Buffer::kConstant) buffer.constant = place(buffer.constant);
   }
-  for (const Step& step : program_.steps) {
-    launch_count_ +=
-        std::holds_alternative<Launch>(step.action) || std::holds_alternative<LibraryCall>(step.action);
-    if (const auto* launch = std::get_if<Launch>(&step.action)) needs_scratch_ |= launch->scratch_bytes > 0;
-    if (std::holds_alternative<LibraryCall>(step.action)) backend.prepare_blas();
+  prepare(program_.steps, true);
+}
+
+void Plan::prepare(const std::vector<Instruction>& list, bool is_replayed) {
+  for (const Instruction& instruction : list) {
+    const auto* launch = std::get_if<Launch>(&instruction.action);
+    if (launch != nullptr && launch->scratch_bytes > 0) launches_with_scratch_.push_back(launch);
+    if (std::holds_alternative<LibraryCall>(instruction.action)) backend_.prepare_blas();
+    if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) prepare(*repeat);
+  }
+  for (auto first = list.begin(); is_replayed && first != list.end();) {
+    const auto end = std::find_if(first, list.end(), needs_host);
+    Stretch stretch{static_cast<std::size_t>(end - first),
+                    end - first > 1 ? backend_.make_replayer(module_.get()) : nullptr};
+    if (stretch.replayer) stretches_[&*first] = std::move(stretch);
+    first = end == first ? end + 1 : end;
   }
 }
 
-void Plan::run(std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,
-               const Settings& settings) const {
-  std::int64_t scratch_bytes = 0;
-  for (std::size_t i = 0; needs_scratch_ && i < program_.steps.size(); ++i) {
-    const auto* launch = std::get_if<Launch>(&program_.steps[i].action);
-    if (launch != nullptr) scratch_bytes = std::max(scratch_bytes, backend_.scratch_bytes(*launch, settings));
-  }
-  // Scratch holds whole vectors, and small blocks are not aligned to those.
-  const Storage arena(backend_.memory(), arena_.size_bytes + (needs_scratch_ ? scratch_bytes + 64 : 0));
-  std::byte* scratch = arena.data() + arena_.size_bytes;
-  if (needs_scratch_) scratch += -reinterpret_cast<std::uintptr_t>(scratch) % 64;
-
-  for (std::size_t i = 0; i < addresses.size(); ++i) {
-    const Buffer& buffer = program_.buffers[i];
-    if (buffer.role == Buffer::kConstant) addresses[i] = view_of(buffer.constant).data;
-    if (buffer.role == Buffer::kTemporary) addresses[i] = arena.data() + arena_.offsets[i];
-  }
-  const Frame frame{addresses, offsets, scratch, settings};
-  for (const Step& step : program_.steps)
-    std::visit([&](const auto& action) { perform(action, frame); }, step.action);
-  totals.launches += launch_count_;
-}
-
-void Plan::perform(const Launch& launch, const Frame& frame) const {
-  SmallBuffer<std::uint64_t> words(launch.arguments.size());
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const auto [kind, word] = launch.arguments[i];
-    words[i] =
-        kind == KernelArgument::kAddress ? reinterpret_cast<std::uintptr_t>(frame.addresses[word]) : word;
-    if (kind == KernelArgument::kMoving) words[i] = launch.moving[word].value_at(frame.offsets);
-    if (kind != KernelArgument::kContents) continue;
-    const auto buffer = static_cast<std::uint32_t>(word);
-    std::memcpy(&words[i], frame.addresses[buffer] + (word >> 32),
-                size_bytes(real_dtype(program_.buffers[buffer].dtype)));
-  }
-  module_->launch(launch, words, frame.scratch, frame.settings);
-}
-
-void Plan::perform(const LibraryCall& call, const Frame& frame) const {
-  const Gemm& gemm = call.gemm;
-  const auto value_of = [&](const Gemm::Factor& factor) {
-    const Complex argument =
-        factor.variable < 0 ? 1 : Scalar::load(frame.addresses[factor.variable], gemm.dtype).as<Complex>();
-    return Scalar(factor.constant * argument, gemm.dtype);
+void Plan::prepare(const Repeat& repeat) {
+  LoopSchedule& schedule = loops_[&repeat];
+  schedule.period = period_of(repeat.rotation);
+  const auto calls_library = [](const Instruction& each) {
+    return std::holds_alternative<LibraryCall>(each.action);
   };
-  const auto start_of = [&](BufferId buffer, const Gemm::Matrix& matrix) {
-    return frame.addresses[buffer] + matrix.offset.value_at(frame.offsets) * size_bytes(gemm.dtype);
-  };
-  backend_.gemm(gemm,
-                {start_of(call.a, gemm.a), start_of(call.b, gemm.b), frame.addresses[call.c],
-                 value_of(gemm.alpha), value_of(gemm.beta)},
-                frame.settings);
-}
-
-void Plan::perform(const Transfer& copy, const Frame& frame) const {
-  backend_.copy(frame.addresses[copy.to], frame.addresses[copy.from], program_.buffers[copy.to].size_bytes());
-}
-
-void Plan::perform(const Faults& faults, const Frame& frame) const {
-  const std::int64_t bytes = program_.buffers[faults.buffer].size_bytes();
-  if (faults.action == Faults::kClear) return backend_.clear(frame.addresses[faults.buffer], bytes);
-  SmallBuffer<std::int64_t> indices(program_.checks.size());
-  backend_.read_status(reinterpret_cast<std::byte*>(indices.data()), frame.addresses[faults.buffer], bytes);
-  for (std::size_t i = 0; i < indices.size(); ++i) {
-    if (indices[i] != 0)
-      fail_at<IndexError>(program_.checks[i].origin, "index {} {}.", indices[i],
-                          program_.checks[i].complaint);
+  schedule.calls_library = std::any_of(repeat.body.begin(), repeat.body.end(), calls_library);
+  const bool is_plain = repeat.test.empty() && !repeat.body.empty() &&
+                        std::none_of(repeat.body.begin(), repeat.body.end(), needs_host);
+  if (is_plain && schedule.period > 0 && schedule.period <= kUnrolledCalls) {
+    schedule.unrolled = round_up(ceil_div(kUnrolledCalls, std::ssize(repeat.body)), schedule.period);
+    schedule.replayer = backend_.make_replayer(module_.get());
   }
+  // The addresses of a single step would change at every replay.
+  prepare(repeat.test, false);
+  prepare(repeat.body, false);
 }
 
 }  // namespace symx

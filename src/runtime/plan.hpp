@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -26,30 +27,36 @@ class Plan {
   }
 
   /// `addresses` has an entry for each buffer, of which the caller sets the variables' and the results'.
-  /// `offsets` says where each moving slice starts. Whatever can fail, short of the device itself, does so
+  /// `offsets` are those of CallShapes. Whatever can fail, short of the device itself, does so
   /// before the first write to a variable.
   void run(std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,
            const Settings& settings) const;
 
  private:
-  /// What differs from call to call.
-  struct Frame {
-    std::span<std::byte*> addresses;
-    std::span<const std::int64_t> offsets;
-    std::byte* scratch;
-    const Settings& settings;
+  class Run;
+
+  /// Instructions that need nothing of the host, to be submitted together.
+  struct Stretch {
+    std::size_t length = 0;
+    std::unique_ptr<Replayer> replayer;
   };
-  void perform(const Launch& launch, const Frame& frame) const;
-  void perform(const LibraryCall& call, const Frame& frame) const;
-  void perform(const Transfer& copy, const Frame& frame) const;
-  void perform(const Faults& faults, const Frame& frame) const;
+  struct LoopSchedule {
+    std::int64_t period = 1;  // of the rotation
+    bool calls_library = false;
+    std::int64_t unrolled = 0;  // the steps that `replayer` takes at once
+    std::unique_ptr<Replayer> replayer;
+  };
+
+  void prepare(const std::vector<Instruction>& list, bool is_replayed);
+  void prepare(const Repeat& repeat);
 
   Program program_;
   Backend& backend_;
   ArenaLayout arena_;
   std::shared_ptr<const Module> module_;
-  std::int64_t launch_count_ = 0;
-  bool needs_scratch_ = false;
+  std::vector<const Launch*> launches_with_scratch_;
+  std::map<const Instruction*, Stretch> stretches_;  // by their first
+  std::map<const Repeat*, LoopSchedule> loops_;
 };
 
 }  // namespace symx

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/support.hpp"
+#include "graph/control/passes.hpp"
 #include "runtime/cuda/dry_run.hpp"
 
 namespace symx {
@@ -38,7 +39,7 @@ std::string explain_memory(const Program& program) {
 Planner::Planner(const Graph& graph)
     : graph_(graph),
       needs_(find_needs(graph)),
-      has_moving_slices_(contains(needs_, Need::slices)),
+      has_moving_values_(contains(needs_, Need::moving)),
       has_products_(contains_product(graph)) {}
 
 std::size_t Planner::KeyHash::operator()(const Key& key) const {
@@ -55,7 +56,9 @@ Planner::Key Planner::key_of(const CallSite& call, Need least) const {
          static_cast<int>(settings.mode) | static_cast<int>(settings.math) << 8 |
              static_cast<int>(settings.cpu_level) << 16 | settings.clamp_bounds << 24 |
              settings.deterministic << 25,
-         settings.max_rewrites, settings.max_fusions,
+         settings.max_rewrites,
+         settings.max_fusions,
+         settings.tape_bytes,
          settings.cxx.empty() ? 0 : static_cast<std::int64_t>(std::hash<std::string>()(settings.cxx))};
   for (const int variable : call.overwrites) key.push_back(variable);
   for (std::size_t i = 0; i < call.variables.size(); ++i) {
@@ -72,13 +75,13 @@ Planner::Key Planner::key_of(const CallSite& call, Need least) const {
   return key;
 }
 
-Signature Planner::checked_signature(const CallSite& call) const {
+Planner::Prepared Planner::prepare(const CallSite& call) {
   Signature signature{.overwrites = {call.overwrites.begin(), call.overwrites.end()}};
   for (std::size_t i = 0; i < call.variables.size(); ++i) {
     const Bound& value = call.variables[i];
     signature.variables.push_back({
         .binding = {value.shape(), needs_[i] != Need::nothing ? std::optional(value.scalar()) : std::nullopt,
-                    needs_[i] == Need::slices},
+                    needs_[i] == Need::moving},
         .strides =
             value.must_be_copied(call.device) ? row_major_strides(value.shape()) : value.strides_in_place(),
         .aligned = value.is_aligned(call.device),
@@ -88,8 +91,11 @@ Signature Planner::checked_signature(const CallSite& call) const {
   }
   // Shapes are checked on the graph as the user wrote it, so no check leaves with a node that is optimised
   // away.
-  const CallShapes checked(graph_, signature.bindings(), call.settings.clamp_bounds);
-  return signature;
+  const std::vector<Binding> bindings = signature.bindings();
+  const std::optional<Graph> deferring = check_shapes(graph_, bindings, call.settings.clamp_bounds);
+  Optimized result = deferring ? optimize(*deferring, call.settings) : optimized(call.settings);
+  if (result.has_loops) result.graph = plan_loops(std::move(result.graph), bindings, call.settings);
+  return {std::move(signature), std::move(result), deferring.has_value()};
 }
 
 const Optimized& Planner::optimized(const Settings& settings) {
@@ -106,40 +112,38 @@ Array Planner::place_constant(const Array& constant, Device device) {
   return found != placed_constants_.end() ? found->second : placed_constants_[key] = constant.to(device);
 }
 
-Program Planner::generate_for(const CallSite& call, const Signature& signature, Explain explain) {
-  return generate(optimized(call.settings).graph, signature, target_of(call.device, call.settings), explain);
-}
-
-std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Signature& signature) {
+std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Prepared& prepared) {
   Backend& backend = backend_of(call.device);
   auto plan = std::make_shared<const Plan>(
-      generate_for(call, signature, Explain::no), backend, call.settings,
+      prepared.generate(call, Explain::no), backend, call.settings,
       [&](const Array& constant) { return place_constant(constant, call.device); });
   if (cuda::DryRun::is_on() && !call.device.is_gpu())
-    cuda::DryRun::check(optimized(call.settings).graph, signature, call.settings);
+    cuda::DryRun::check(prepared.optimized.graph, prepared.signature, call.settings);
   return plan;
 }
 
 PlacedPlan Planner::place_plan(const CallSite& call) {
-  const Signature signature = checked_signature(call);
-  if (!has_moving_slices_) return {make_plan(call, signature)};
-  const CallShapes shapes(optimized(call.settings).graph, signature.bindings(), call.settings.clamp_bounds);
+  const Prepared prepared = prepare(call);
+  if (!has_moving_values_) return {make_plan(call, prepared)};
+  const CallShapes shapes(prepared.optimized.graph, prepared.signature.bindings(),
+                          call.settings.clamp_bounds);
+  if (prepared.defers_errors) return {make_plan(call, prepared), shapes.offsets()};
   Key key = key_of(call, Need::extents);
-  key.insert(key.end(), shapes.moving_counts().begin(), shapes.moving_counts().end());
+  key.insert(key.end(), shapes.assumptions().begin(), shapes.assumptions().end());
   std::unique_lock lock(plans_mutex_);
-  std::shared_ptr<const Plan> plan = by_slice_counts_[key].lock();
+  std::shared_ptr<const Plan> plan = by_assumptions_[key].lock();
   if (!plan) {
-    std::erase_if(by_slice_counts_, [](const auto& entry) { return entry.second.expired(); });
+    std::erase_if(by_assumptions_, [](const auto& entry) { return entry.second.expired(); });
     lock.unlock();
-    plan = make_plan(call, signature);
+    plan = make_plan(call, prepared);
     lock.lock();
-    by_slice_counts_[key] = plan;
+    by_assumptions_[key] = plan;
   }
   return {std::move(plan), shapes.offsets()};
 }
 
 std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
-  Key key = key_of(call, Need::slices);
+  Key key = key_of(call, Need::moving);
   {
     const std::lock_guard lock(plans_mutex_);
     if (const auto found = plans_.find(key); found != plans_.end()) {
@@ -153,7 +157,7 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
   const std::lock_guard lock(plans_mutex_);
   const auto [entry, is_new] = plans_.try_emplace(std::move(key), Entry{plan, {}});
   if (is_new) entry->second.age = by_age_.insert(by_age_.begin(), &entry->first);
-  if (plans_.size() > (has_moving_slices_ ? kMostPlacedPlans : kMostPlans)) {
+  if (plans_.size() > (has_moving_values_ ? kMostPlacedPlans : kMostPlans)) {
     plans_.erase(plans_.find(*by_age_.back()));
     by_age_.pop_back();
   }
@@ -161,8 +165,9 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
 }
 
 std::string Planner::explain(const CallSite& call) {
-  const Program program = generate_for(call, checked_signature(call), Explain::yes);
-  const Optimized& result = optimized(call.settings);
+  const Prepared prepared = prepare(call);
+  const Program program = prepared.generate(call, Explain::yes);
+  const Optimized& result = prepared.optimized;
   const auto rules =
       collect(result.fired, [](const auto& rule) { return fmt::format("{} x{}", rule.first, rule.second); });
   return fmt::format("Device: {}\nRewrites: {}\nOptimised graph:\n{}{}{}", to_string(call.device),
@@ -170,13 +175,11 @@ std::string Planner::explain(const CallSite& call) {
                      explain_memory(program));
 }
 
-std::string Planner::source(const CallSite& call) {
-  return generate_for(call, checked_signature(call), Explain::no).source;
-}
+std::string Planner::source(const CallSite& call) { return prepare(call).generate(call, Explain::no).source; }
 
 std::string Planner::dot(const CallSite& call) {
-  const Signature signature = checked_signature(call);
-  return draw_fusion(optimized(call.settings).graph, signature, target_of(call.device, call.settings));
+  const Prepared prepared = prepare(call);
+  return draw_fusion(prepared.optimized.graph, prepared.signature, target_of(call.device, call.settings));
 }
 
 }  // namespace symx

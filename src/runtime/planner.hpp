@@ -25,7 +25,7 @@ struct CallSite {
   const Settings& settings;
 };
 
-/// A plan, and where its moving slices start at one call.
+/// A plan, and its offsets at one call.
 struct PlacedPlan {
   std::shared_ptr<const Plan> plan;
   std::vector<std::int64_t> offsets;
@@ -54,27 +54,37 @@ class Planner {
     std::list<const Key*>::iterator age;
   };
 
-  /// Everything in `signature_of`, and the settings that count, as cheaply as a warm call needs.
+  /// What code is generated from.
+  struct Prepared {
+    Signature signature;
+    Optimized optimized;
+    bool defers_errors = false;  // the graph was changed for this call alone
+
+    Program generate(const CallSite& call, Explain explain) const {
+      return symx::generate(optimized.graph, signature, target_of(call.device, call.settings), explain);
+    }
+  };
+
+  /// Everything in the signature, and the settings that count, as cheaply as a warm call needs.
   /// Of the variables' values it has those that are needed for `least` or more.
   Key key_of(const CallSite& call, Need least) const;
   /// Throws the user's errors.
-  Signature checked_signature(const CallSite& call) const;
+  Prepared prepare(const CallSite& call);
   PlacedPlan place_plan(const CallSite& call);
-  std::shared_ptr<const Plan> make_plan(const CallSite& call, const Signature& signature);
+  std::shared_ptr<const Plan> make_plan(const CallSite& call, const Prepared& prepared);
   const Optimized& optimized(const Settings& settings);
-  Program generate_for(const CallSite& call, const Signature& signature, Explain explain);
+
   Array place_constant(const Array& constant, Device device);
 
   const Graph& graph_;
   std::vector<Need> needs_;  // for each variable
-  bool has_moving_slices_;
+  bool has_moving_values_;
   bool has_products_;
 
   std::mutex plans_mutex_;
   std::unordered_map<Key, Entry, KeyHash> plans_;
-  std::list<const Key*> by_age_;  // the last used first
-  std::map<Key, std::weak_ptr<const Plan>>
-      by_slice_counts_;  // for calls that differ only in where slices start
+  std::list<const Key*> by_age_;                             // the last used first
+  std::map<Key, std::weak_ptr<const Plan>> by_assumptions_;  // for calls that differ only in values that move
 
   // These only grow, so references into them stay valid.
   std::mutex preparing_mutex_;

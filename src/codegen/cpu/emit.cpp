@@ -49,11 +49,7 @@ class Emitter final : public VectorPrinter {
                    lanes_ * cost_of(kernel_);
     // One thread keeps the updates of an element apart, and in order.
     if (kernel_.scatter && kernel_.scatter->repeats != Repeats::never) launch_.work = 0;
-    return {"extern \"C\" void ",
-            "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + "}\n",
-            fmt::format("{}, {} lanes{}, {} tasks", schedule_name(kernel_), lanes_,
-                        lane_axis_ ? fmt::format(" along j{}", *lane_axis_) : "", launch_.tasks),
-            with_arguments(launch_)};
+    return finish(launch_);
   }
 
  private:
@@ -278,7 +274,7 @@ std::int64_t choose_chunks(const Kernel& kernel, const Target& /*target*/) {
 }
 
 EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target) {
-  return Emitter(kernel, buffers, target).emit();
+  return kernel.loops.empty() ? Emitter(kernel, buffers, target).emit() : emit_lanes(kernel, buffers, target);
 }
 
 }  // namespace symx::cpu

@@ -14,4 +14,7 @@ std::int64_t choose_chunks(const Kernel& kernel, const Target& target);
 bool lanes_run_along_rows(const Kernel& kernel);
 EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
 
+/// `emit` calls this for a kernel with loops.
+EmittedKernel emit_lanes(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
+
 }  // namespace symx::cpu

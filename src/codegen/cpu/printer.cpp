@@ -7,17 +7,20 @@
 namespace symx::cpu {
 namespace {
 
-int lane_count(const Kernel& kernel, const Target& target) {
+int lane_count(const Kernel& kernel, const Target& target, std::optional<AxisSet> axes) {
   int widest = 1;
-  for (const Expr& expr : kernel.exprs) widest = std::max(widest, size_bytes(expr.dtype));
+  for (const Expr& expr : kernel.exprs) {
+    if (!axes || (expr.axes & *axes) != 0) widest = std::max(widest, size_bytes(expr.dtype));
+  }
   return target.vector_bytes / widest;
 }
 
 }  // namespace
 
-VectorPrinter::VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target)
+VectorPrinter::VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target,
+                             std::optional<AxisSet> vectors_along)
     : Printer(kernel, buffers),
-      lanes_(lane_count(kernel, target)),
+      lanes_(lane_count(kernel, target, vectors_along)),
       mask_bits_(8 * target.vector_bytes / lanes_) {}
 
 std::string VectorPrinter::value_type(DType dtype) const {
@@ -121,6 +124,14 @@ std::string VectorPrinter::declarations() const {
     lines.line("{} const {} = argument<{}>(args[{}]);", p.type, p.name, plain, i);
   }
   return lines.text();
+}
+
+EmittedKernel VectorPrinter::finish(const Launch& launch) const {
+  return {"extern \"C\" void ",
+          "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + "}\n",
+          fmt::format("{}, {} lanes{}, {} tasks", schedule_name(kernel_), lanes_,
+                      lane_axis_ ? fmt::format(" along j{}", *lane_axis_) : "", launch.tasks),
+          with_arguments(launch)};
 }
 
 void VectorPrinter::store_all(const std::vector<Store>& stores) {

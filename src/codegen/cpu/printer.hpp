@@ -11,7 +11,9 @@ namespace symx::cpu {
 /// Wherever a value varies along the lane axis, the schedule has defined `n`, the number of lanes that count.
 class VectorPrinter : public Printer {
  protected:
-  VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
+  /// The widest value that varies along `vectors_along`, or the widest of all, fills a register.
+  VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target,
+                std::optional<AxisSet> vectors_along = {});
 
   std::string value_type(DType dtype) const override;
   std::string uniform(const std::string& text, DType dtype) const override;
@@ -22,20 +24,22 @@ class VectorPrinter : public Printer {
 
   std::optional<Size> lane_stride(const IndexExpr& address) const;
   void store_all(const std::vector<Store>& stores);
-  /// The types and parameters that were used.
-  std::string declarations() const;
+  void store(const Store& store, const std::string& value, const std::string& offset);
+  bool varies_by_lane(AxisSet axes) const { return lane_axis_ && (axes & bit(*lane_axis_)) != 0; }
+  /// Wraps what has been printed as a kernel.
+  EmittedKernel finish(const Launch& launch) const;
 
   int lanes_;
   int mask_bits_;
   std::optional<int> lane_axis_;
 
  private:
-  bool varies_by_lane(AxisSet axes) const { return lane_axis_ && (axes & bit(*lane_axis_)) != 0; }
+  /// The types and parameters that were used.
+  std::string declarations() const;
   std::string lane_by_lane(DType dtype, const std::string& text, const char* helper = "tabulate") const;
   std::string evenly_spaced(const Expr& expr, const std::string& first, const Size& stride);
   Texts conditions_for_even_spacing(const IndexExpr& position);
   std::string guard(const Expr& expr);
-  void store(const Store& store, const std::string& value, const std::string& offset);
 
   mutable std::map<std::string, std::string> vector_types_;  // those used, with their elements
 };

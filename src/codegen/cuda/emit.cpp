@@ -244,6 +244,7 @@ class Emitter final : public ThreadPrinter {
 }  // namespace
 
 EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target) {
+  if (!kernel.loops.empty()) return emit_lanes(kernel, buffers);
   if (kernel.scatter) return emit_scatter(kernel, buffers, target);
   if (kernel.running != Kernel::kNo) return emit_prefix(kernel, buffers);
   return Emitter(kernel, buffers).emit();

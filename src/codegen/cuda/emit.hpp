@@ -16,5 +16,6 @@ EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const 
 // `emit` calls these for the kernels that need them.
 EmittedKernel emit_scatter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
 EmittedKernel emit_prefix(const Kernel& kernel, std::span<const Buffer> buffers);
+EmittedKernel emit_lanes(const Kernel& kernel, std::span<const Buffer> buffers);
 
 }  // namespace symx::cuda

@@ -15,14 +15,19 @@ bool fits_32_bits(const Kernel& kernel) {
   auto largest = static_cast<double>(kernel.domain.count(axes));
   for (const Expr& expr : kernel.exprs)
     largest = std::max({largest, expr.index.largest_part(), expr.extent.magnitude_bound()});
-  for (const Store& store : kernel.stores) largest = std::max(largest, store.address.largest_part());
+  for (const Store& store : kernel.all_stores()) largest = std::max(largest, store.address.largest_part());
   return largest < (1 << 30);
 }
 
 }  // namespace
 
 ThreadPrinter::ThreadPrinter(const Kernel& kernel, std::span<const Buffer> buffers)
-    : Printer(kernel, buffers), domain_(kernel.domain), narrow_(fits_32_bits(kernel)) {}
+    : Printer(kernel, buffers), domain_(kernel.domain), narrow_(fits_32_bits(kernel)) {
+  for (const auto& [id, value] : kernel.gates) {
+    const Expr flag{.kind = Expr::kLoad, .dtype = buffers[id].dtype, .source = id};
+    out_.line("if ({}{}) return;", value ? "!" : "", ThreadPrinter::access(flag, {}));
+  }
+}
 
 std::string ThreadPrinter::access(const Expr& expr, const Texts& operands) {
   if (expr.kind == Expr::kIndex) return index(expr.index);
@@ -98,7 +103,10 @@ void ThreadPrinter::declare_state(char letter, int reduction, bool wide) {
 void ThreadPrinter::store_all(const std::vector<Store>& stores) {
   const Texts stored = values(values_of(stores));
   for (std::size_t i = 0; i < stores.size(); ++i)
-    out_.line("{} = {};", element(stores[i].buffer, stores[i].address), stored[i]);
+    out_.line(
+        "{} = {};",
+        element(stores[i].buffer, stores[i].address, stores[i].offset ? values({*stores[i].offset})[0] : ""),
+        stored[i]);
 }
 
 EmittedKernel ThreadPrinter::finish(std::int64_t blocks, int threads, const std::string& details) const {

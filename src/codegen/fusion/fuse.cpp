@@ -42,6 +42,7 @@ class Fuser {
       : graph_(graph),
         target_(target),
         profit_(graph, target),
+        conditions_(find_conditions(graph)),
         uses_(graph.nodes.size()),
         first_reader_of_memory_(graph.nodes.size(), -1),
         fusions_left_(target.max_fusions) {
@@ -92,6 +93,11 @@ class Fuser {
   void visit(NodeId id) {
     const Uses uses = std::move(uses_[id]);
     if (uses.empty() && !results_.contains(id) && !graph_[id].can_fault()) return;
+    if (graph_[id].is_one_of<sized::LoopResult>()) {
+      why_stored_[id] = "a loop writes it";
+      uses_[graph_[id].operands[0]].try_emplace(0);
+      return;
+    }
     if (graph_[id].runs_alone()) return add_alone(id);
 
     std::optional<Home> home = home_with_user(id, uses);
@@ -117,8 +123,9 @@ class Fuser {
     if (fusions_left_ <= 0) return "max_fusions is reached";
     if (const int reader = first_reader_of_memory_[id]; reader >= 0) {
       const std::optional<NodeId> user = groups_[reader].alone;
-      return user && graph_[*user].is_one_of<sized::Product>() ? "BLAS reads it"
-                                                               : "it is indexed by data, or changed in place";
+      if (user && graph_[*user].is_loop()) return "a loop reads it";
+      if (user && graph_[*user].is_one_of<sized::Product>()) return "BLAS reads it";
+      return graph_[id].shape.empty() ? "it decides a branch" : "it is indexed by data, or changed in place";
     }
     if (const auto* copy = graph_[id].as<sized::Copy>(); copy != nullptr && copy->is_stored)
       return "it must be complete before a change in place begins";
@@ -127,6 +134,8 @@ class Fuser {
     for (const auto& [group, demands] : uses) {
       if (is_dear_for_prefix(id, groups_[group]))
         return "a running total would compute it one element at a time";
+      if (conditions_[id].size() > groups_[group].conditions.size() && profit_.is_worth_skipping(id))
+        return "its branch may not be taken";
       if (!has_room(groups_[group], id, demands)) return "its user's kernel is as large as a kernel gets";
     }
     if (graph_.needs_loop(graph_[id])) {
@@ -191,8 +200,9 @@ class Fuser {
   /// A place in the group for the node at these indices, from which each element can be stored once.
   std::optional<Home> home_in(int number, NodeId id, const Indices& indices, AxisSet user_axes) const {
     const OpenGroup& group = groups_[number];
-    if (fusions_left_ <= 0 || group.alone || number <= first_reader_of_memory_[id] ||
-        !reach_all(graph_[id].shape, indices) || !has_room(group, id, {{indices, user_axes}}))
+    if (fusions_left_ <= 0 || group.alone || group.conditions != conditions_[id] ||
+        number <= first_reader_of_memory_[id] || !reach_all(graph_[id].shape, indices) ||
+        !has_room(group, id, {{indices, user_axes}}))
       return std::nullopt;
     if (!graph_.needs_loop(graph_[id]) && covers(group.domain, indices))
       return Home{number, group.domain, indices, user_axes};
@@ -236,13 +246,19 @@ class Fuser {
     return unrelated;
   }
 
+  int new_group(NodeId id) {
+    const auto number = static_cast<int>(groups_.size());
+    groups_.emplace_back().conditions = conditions_[id];
+    for (const auto& [condition, value] : conditions_[id]) demand_memory(number, condition);
+    return number;
+  }
+
   Home new_home(NodeId id) {
-    groups_.emplace_back();
+    const int number = new_group(id);
     const Domain domain{graph_[id].shape};
     const Indices indices = identity_indices(domain.extents);
     const bool loops = graph_.needs_loop(graph_[id]);
-    return {static_cast<int>(groups_.size()) - 1,
-            loops ? *with_reduction_behind(id, domain, indices, 0) : domain, indices};
+    return {number, loops ? *with_reduction_behind(id, domain, indices, 0) : domain, indices};
   }
 
   void store(NodeId id, const Home& home) {
@@ -261,8 +277,7 @@ class Fuser {
 
   void demand_operands(int number, const Evaluation& evaluation, AxisSet user_axes) {
     OpenGroup& group = groups_[number];
-    if (graph_[evaluation.node].reads_memory_of(0))
-      demand_memory(number, graph_[evaluation.node].operands[0]);
+    for (const NodeId operand : graph_[evaluation.node].memory_operands()) demand_memory(number, operand);
     user_axes |=
         axes_of(evaluation.indices) | (graph_.needs_loop(graph_[evaluation.node]) ? group.domain.inner : 0);
     for (Evaluation& operand : operands_of(graph_, group.domain, evaluation)) {
@@ -282,14 +297,12 @@ class Fuser {
 
   void add_alone(NodeId id) {
     const SizedNode& node = graph_[id];
-    const auto number = static_cast<int>(groups_.size());
-    OpenGroup& group = groups_.emplace_back();
+    const int number = new_group(id);
+    OpenGroup& group = groups_[number];
     group.alone = id;
-    if (node.is_one_of<sized::Product>()) {
-      why_stored_[id] = "BLAS writes it";
-      for (const NodeId operand : node.operands) demand_memory(number, operand);
-      return;
-    }
+    if (node.is_one_of<sized::Product>()) why_stored_[id] = "BLAS writes it";
+    if (const auto* loop = node.as<sized::LaneLoop>()) group.domain = {loop->lanes};
+    if (node.is_loop() || node.is_one_of<sized::Product>()) return demand_operands(number, {id, {}}, 0);
     const auto* prefix = node.as<Prefix>();
     why_stored_[id] = prefix != nullptr ? "it is a running total" : "it is changed in place";
     group.domain = prefix != nullptr ? Domain{node.shape, bit(prefix->axis)}
@@ -300,6 +313,7 @@ class Fuser {
   const SizedGraph& graph_;
   const Target& target_;
   Profit profit_;
+  std::vector<Conditions> conditions_;
   std::set<NodeId> results_;
   std::vector<Uses> uses_;
   std::vector<int> first_reader_of_memory_;  // the group, if any needs all of the node stored beforehand

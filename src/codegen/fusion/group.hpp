@@ -25,19 +25,19 @@ struct Domain {
   std::int64_t count(AxisSet set) const { return product(extents_of(set)).value(); }
 };
 
-/// One node at one index.
-struct Evaluation {
-  NodeId node;
-  Indices indices;
-  auto operator<=>(const Evaluation&) const = default;
-};
+/// Boolean scalars, and the value that each has in a branch of `ifelse`.
+using Conditions = std::vector<std::pair<NodeId, bool>>;
+
+/// For each node, those that hold whenever it is needed. They are sorted, and come before it in the graph.
+std::vector<Conditions> find_conditions(const SizedGraph& graph);
 
 struct Group {
   Domain domain;
   std::vector<Evaluation> evaluations;  // users first. An operand that is not here is loaded.
   std::vector<Evaluation> stores;
   std::optional<NodeId>
-      alone;  // the product, scatter or prefix that the group is for; it is not listed above
+      alone;              // the product, scatter, prefix or loop that it is for, which is not listed above
+  Conditions conditions;  // it need not run unless they hold
 };
 
 struct Groups {

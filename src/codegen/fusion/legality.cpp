@@ -54,9 +54,10 @@ std::vector<Evaluation> operands_of(const SizedGraph& graph, const Domain& domai
                                     const Evaluation& evaluation) {
   const SizedNode& node = graph[evaluation.node];
   if (node.is_view()) return {{node.operands[0], graph.through_view(node, evaluation.indices)}};
+  if (const auto* loop = node.as<sized::LaneLoop>()) return loop->reads;
   const auto* reduce = node.as<sized::Reduce>();
   if (reduce == nullptr) {
-    return collect(std::span(node.operands).subspan(node.reads_memory_of(0) ? 1 : 0), [&](NodeId id) {
+    return collect(std::span(node.operands).subspan(node.memory_operands().size()), [&](NodeId id) {
       return Evaluation{id, graph[id].shape.empty() ? Indices() : evaluation.indices};
     });
   }

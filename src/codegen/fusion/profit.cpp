@@ -107,6 +107,12 @@ bool Profit::prefers_recomputing(NodeId id, double times, int kernels, bool stor
   return recomputing <= storing;
 }
 
+bool Profit::is_worth_skipping(NodeId id) const {
+  const SizedNode& node = graph_[id];
+  const double gain = cones_[id].work - 2 * size_bytes(node.dtype) * byte_cost_;
+  return !node.is_view() && gain * static_cast<double>(node.size()) > 4 * launch_cost_;
+}
+
 bool Profit::is_small(NodeId id) const {
   const SizedNode& node = graph_[cones_[id].reduction ? graph_[*cones_[id].reduction].operands[0] : id];
   return static_cast<double>(node.size()) * size_bytes(node.dtype) * byte_cost_ < launch_cost_;

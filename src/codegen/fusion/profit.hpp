@@ -24,6 +24,9 @@ class Profit {
   double times_computed(NodeId id, const Domain& domain, const std::vector<Indices>& uses) const;
   /// Whether computing the node `times` in all, spread over `kernels`, beats storing it.
   bool prefers_recomputing(NodeId id, double times, int kernels, bool store_needs_launch) const;
+  /// Whether computing the node costs so much that it should have a kernel of its own, if that may be
+  /// skipped.
+  bool is_worth_skipping(NodeId id) const;
   /// Whether a pass over the node costs less than a launch.
   bool is_small(NodeId id) const;
 

@@ -141,6 +141,7 @@ AxisOrder order_axes(const Kernel& kernel, std::int64_t least_extent) {
 const char* schedule_name(const Kernel& kernel) {
   if (kernel.scatter) return kernel.scatter->repeats == Repeats::in_order ? "scatter in order" : "scatter";
   if (kernel.running != Kernel::kNo) return "prefix";
+  if (!kernel.loops.empty()) return "lane loop";
   const std::size_t passes = plan_passes(kernel).size();
   return passes == 0 ? "map" : passes > 1 ? "row" : "reduce";
 }

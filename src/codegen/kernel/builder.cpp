@@ -35,7 +35,7 @@ ExprId KernelBuilder::add(Expr expr) {
 }
 
 ExprId KernelBuilder::apply(Op op, const Exprs& operands) {
-  const DType result = info(op).typing == Typing::boolean ? DType::boolean : dtype(operands.back());
+  const DType result = info(op).result_for(dtype(operands.back()));
   return add({.kind = Expr::kApply, .dtype = result, .op = op, .operands = operands});
 }
 
@@ -74,8 +74,12 @@ ExprId KernelBuilder::load(BufferId buffer, const IndexExpr& address, DType type
 
 void KernelBuilder::store(BufferId buffer, const IndexExpr& address, ExprId value,
                           std::optional<ExprId> offset) {
-  kernel_.stores.push_back(
-      {buffer, address, dtype(value) == DType::boolean ? cast(value, DType::uint8) : value, offset});
+  kernel_.stores.push_back(make_store(buffer, address, value, offset));
+}
+
+Store KernelBuilder::make_store(BufferId buffer, const IndexExpr& address, ExprId value,
+                                std::optional<ExprId> offset) {
+  return {buffer, address, dtype(value) == DType::boolean ? cast(value, DType::uint8) : value, offset};
 }
 
 Exprs KernelBuilder::sum(const Exprs& a, const Exprs& b) {

@@ -26,6 +26,14 @@ std::string text_of(const Kernel& kernel, const Expr& expr) {
                          to_string(expr.extent));
     case Expr::kApply:
       return fmt::format("{} {}", info(expr.op).name, join(collect(expr.operands, reference)));
+    case Expr::kStep: return fmt::format("step of loop {}", expr.source);
+    case Expr::kRegister: return fmt::format("register {} of loop {}", expr.part, expr.source);
+    case Expr::kFinal:
+      return fmt::format("{}after loop {}",
+                         expr.part == Expr::kNoPart ? "" : fmt::format("register {} ", expr.part),
+                         expr.source);
+    case Expr::kTaped:
+      return fmt::format("tape {} of loop {} at v{}", expr.part, expr.source, expr.operands[0]);
     default: break;
   }
   const Reduction& reduction = kernel.reductions[expr.source];
@@ -34,6 +42,12 @@ std::string text_of(const Kernel& kernel, const Expr& expr) {
 }
 
 }  // namespace
+
+std::vector<Store> Kernel::all_stores() const {
+  std::vector<Store> every = stores;
+  for (const KernelLoop& loop : loops) every = concatenated(std::move(every), loop.stores);
+  return every;
+}
 
 int Kernel::pass_of(const Reduction& reduction) const {
   int pass = 0;
@@ -61,7 +75,7 @@ void verify(const Kernel& kernel) {
     for (const ExprId operand : expr.operands) ensure(operand < id, "an expression comes before its operand");
   }
   for (const Store& store : kernel.stores) {
-    if (kernel.scatter) continue;
+    if (kernel.scatter || !kernel.loops.empty()) continue;
     const AxisSet axes = store.address.axes() | (kernel.chunk_axis ? bit(*kernel.chunk_axis) : 0);
     ensure(axes == domain.all() || axes == domain.outer(), "a store writes an element more than once");
     ensure((kernel[store.value].axes & ~axes) == 0, "a stored value varies where its address does not");
@@ -79,7 +93,16 @@ std::string dump(const Kernel& kernel) {
   for (ExprId id = 0; id < std::ssize(kernel.exprs); ++id) {
     text += fmt::format("      v{}: {} = {}\n", id, to_string(kernel[id].dtype), text_of(kernel, kernel[id]));
   }
-  for (const Store& store : kernel.stores) {
+  for (std::size_t i = 0; i < kernel.loops.size(); ++i) {
+    const KernelLoop& loop = kernel.loops[i];
+    const auto register_text = [](const KernelLoop::Register& r) {
+      return fmt::format("v{} from v{} to v{}", r.current, r.first, r.next);
+    };
+    text +=
+        fmt::format("      loop {}, {} v{}: {}\n", i, loop.count ? "count" : "while",
+                    loop.count ? *loop.count : *loop.condition, join(collect(loop.registers, register_text)));
+  }
+  for (const Store& store : kernel.all_stores()) {
     text += fmt::format("      {} {} v{}\n", element_text(store.buffer, store.address, store.offset),
                         kernel.scatter ? kernel.scatter->name() : "=", store.value);
   }

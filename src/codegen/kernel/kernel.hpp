@@ -1,7 +1,8 @@
 // The kernel IR: pure expressions over a domain, reductions over its inner axes, and stores.
 //
-// It has no loops. An expression records the axes that it varies along and the pass that it waits for, and a
-// schedule derives the loops from that. Every value is real: a complex number is two expressions.
+// An expression records the axes that it varies along and the pass that it waits for, and a schedule derives
+// the loops over the domain from that. Only a lane loop's kernel lists loops, which each point of its domain
+// runs by itself. Every value is real: a complex number is two expressions.
 #pragma once
 
 #include <map>
@@ -28,7 +29,14 @@ struct Expr {
                  // `source`, if any
     kApply,      // `op` of `operands`
     kReduced,    // entry `part` of the state of reduction `source`
+    // In the next four, `source` is a loop, and `index` only tells the axes.
+    kStep,
+    kRegister,  // number `part`, as a step begins
+    kFinal,     // the same after the last step; or with kNoPart, just that the loop has ended
+    kTaped,     // tape `part`, at the row of the first operand; the second is the loop's end
   };
+  static constexpr int kNoPart = -1;
+
   Kind kind;
   DType dtype;
   Op op = Op::add;
@@ -58,7 +66,31 @@ struct Store {
   BufferId buffer;
   IndexExpr address;
   ExprId value;
-  std::optional<ExprId> offset{};  // added to the address, in a kernel that scatters
+  std::optional<ExprId> offset{};  // added to the address, in a loop or a kernel that scatters
+};
+
+/// Where the count or the condition differs between lanes, a step may be run for lanes that have stopped.
+struct KernelLoop {
+  struct Register {
+    ExprId current;
+    ExprId first;
+    ExprId next;
+  };
+  /// A value at each step, which only its own lane reads.
+  struct Tape {
+    ExprId value;
+    Size rows;
+    BufferId buffer = -1;  // on a GPU
+  };
+
+  ExprId step;
+  bool backwards = false;
+  std::optional<ExprId> count{};
+  std::optional<ExprId> condition{};  // in place of a count
+  std::vector<Register> registers{};
+  std::vector<Store> stores{};
+  std::vector<Tape> tapes{};
+  Exprs effects{};  // checks, and the ends of inner loops that have any
 };
 
 struct Kernel {
@@ -74,6 +106,13 @@ struct Kernel {
   Running running = kNo;
   /// A kernel that scatters has no inner axes, and its stores may meet.
   std::optional<Scatter> scatter;
+  /// A kernel with loops has no inner axes. The first is the outermost, and runs even if no store needs it.
+  std::vector<KernelLoop> loops;
+  /// A GPU's kernel does nothing unless these hold.
+  std::vector<Gate> gates;
+
+  /// Those in loops too.
+  std::vector<Store> all_stores() const;
 
   const Expr& operator[](ExprId id) const { return exprs[id]; }
   bool is_inner(AxisSet axes) const { return (axes & domain.inner) != 0; }
@@ -102,6 +141,8 @@ class KernelBuilder {
   ExprId load(BufferId buffer, const IndexExpr& address, DType dtype, std::optional<ExprId> offset = {});
   void store(BufferId buffer, const IndexExpr& address, ExprId value, std::optional<ExprId> offset = {});
 
+  Store make_store(BufferId buffer, const IndexExpr& address, ExprId value, std::optional<ExprId> offset);
+
   // These take values of one part, or of two if complex.
   Exprs sum(const Exprs& a, const Exprs& b);
   Exprs product(const Exprs& a, const Exprs& b);
@@ -112,8 +153,9 @@ class KernelBuilder {
   /// The state of two runs of elements together. Only for a recurrence does their order matter.
   Exprs combine(Reducer reducer, const Exprs& a, const Exprs& b);
 
- private:
   DType dtype(ExprId id) const { return kernel_[id].dtype; }
+
+ private:
   std::optional<ExprId> folded(const Expr& expr);
   ExprId saturate(ExprId operand, DType dtype);
   ExprId is_nan(const Exprs& value);

@@ -47,7 +47,8 @@ std::string Printer::code(const Expr& expr, const Texts& operands, const std::st
   const ScalarOp& row = info(expr.op);
   if (expr.op == Op::cast) return fmt::format("convert<{}>({})", result_type, operands[0]);
   if (row.code.empty()) return fmt::format("{}({})", row.name, join(operands));
-  return fmt::format(fmt::runtime(row.code), operands.front(), operands.back());
+  return fmt::format(fmt::runtime(row.code), operands.front(), operands[operands.size() / 2],
+                     operands.back());
 }
 
 void Printer::print(const Kernel& kernel, ExprId id, std::map<ExprId, std::string>& names) {
@@ -129,6 +130,22 @@ Texts Printer::state_names(char letter, int reduction, const std::string& suffix
   return names;
 }
 
+void Printer::print_loop(const KernelLoop& loop, const std::string& t, const std::string& count,
+                         bool in_pairs, const std::function<void(const std::string&)>& step) {
+  if (!in_pairs) {
+    return block(loop.backwards
+                     ? fmt::format("for (i64 {0} = {1}; {0}-- > 0;)", t, count)
+                     : fmt::format("for (i64 {0} = 0; {1}; ++{0})", t, loop.count ? t + " < " + count : ""),
+                 [&] { step(t); });
+  }
+  // The compiler sees that half of either step is the same number, and so finds what they share.
+  block(fmt::format("for (i64 {0} = 0; {0} < {1}; {0} += 2)", t, count), [&] {
+    block("", [&] { step(t); });
+    out_.line("if (({} | 1) >= {}) break;", t, count);
+    block("", [&] { step("(" + t + " | 1)"); });
+  });
+}
+
 void Printer::decode(const std::vector<int>& axes, const std::string& position) {
   std::string rest = position;
   for (std::size_t k = axes.size(); k-- > 1;) {
@@ -193,10 +210,11 @@ std::string Printer::buffer(BufferId id) {
   const std::string& name =
       buffer_names_.try_emplace(id, fmt::format("b{}", buffer_names_.size())).first->second;
   const DType dtype = buffers_[id].dtype == DType::boolean ? DType::uint8 : real_dtype(buffers_[id].dtype);
-  const bool written = std::any_of(kernel_.stores.begin(), kernel_.stores.end(),
-                                   [&](const Store& s) { return s.buffer == id; }) ||
-                       std::any_of(kernel_.exprs.begin(), kernel_.exprs.end(),
-                                   [&](const Expr& e) { return e.can_fault() && e.source == id; });
+  const std::vector<Store> stores = kernel_.all_stores();
+  const bool written =
+      std::any_of(stores.begin(), stores.end(), [&](const Store& s) { return s.buffer == id; }) ||
+      std::any_of(kernel_.exprs.begin(), kernel_.exprs.end(),
+                  [&](const Expr& e) { return e.can_fault() && e.source == id; });
   // A result that overwrites a variable is that variable's buffer, so different buffers that are written
   // never overlap. One that is both read and written promises nothing.
   const bool read = std::any_of(kernel_.exprs.begin(), kernel_.exprs.end(),

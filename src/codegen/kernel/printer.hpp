@@ -70,6 +70,9 @@ class Printer {
   void accumulate(const Reduction& reduction, const Texts& state, const Texts& other);
   /// "a2" for reduction 2, or "a2_0" and "a2_1" if its state has several parts.
   Texts state_names(char letter, int reduction, const std::string& suffix = "") const;
+  /// A loop over `t`, one step or two at a time. `step` prints one, given its number. `count` is an element.
+  void print_loop(const KernelLoop& loop, const std::string& t, const std::string& count, bool in_pairs,
+                  const std::function<void(const std::string&)>& step);
   /// Defines the axes from their position in row-major order.
   void decode(const std::vector<int>& axes, const std::string& position);
 

@@ -26,7 +26,14 @@ using Vector = typename VectorOf<T, Lanes>::type;
 template <class T>
 T plain(T);
 template <class V>
-using Element = decltype(plain(V{}[0]));
+auto element_of(V value) {
+  if constexpr (requires { value[0]; })
+    return plain(value[0]);
+  else
+    return value;
+}
+template <class V>
+using Element = decltype(element_of(V{}));
 template <class V>
 using Mask = decltype(V{} < V{});
 template <class V>
@@ -106,6 +113,38 @@ HELPER V exchange(V value, int distance) {
 #endif
 }
 
+template <class T>
+HELPER auto short_vector(T value) {
+  return splat<Vector<T, 16 / sizeof(T)>>(value);
+}
+
+template <class V, class... Rest>
+HELPER bool any_lane(V mask, Rest... rest) {
+  mask = (mask | ... | rest);
+#ifdef __AVX2__
+  if constexpr (sizeof(V) == 32) return __builtin_ia32_pmovmskb256(bits_as<Vector<char, 32>>(mask)) != 0;
+  if constexpr (sizeof(V) == 64) {
+    struct Halves {
+      Vector<char, 32> low, high;
+    };
+    return any_lane(bits_as<Halves>(mask).low, bits_as<Halves>(mask).high);
+  }
+#endif
+  u64 any = 0;
+#pragma GCC unroll 8
+  for (int word = 0; word < int(sizeof(V)) / 8; ++word)
+    any |= bits_as<Vector<u64, sizeof(V) / 8>>(mask)[word];
+  return any != 0;
+}
+
+template <class V, class... Rest>
+HELPER i64 greatest_lane(V value, Rest... rest) {
+  ((value = value > rest ? value : rest), ...);
+  i64 greatest = value[0];
+  for (int lane = 1; lane < kLanes<V>; ++lane) greatest = value[lane] > greatest ? value[lane] : greatest;
+  return greatest;
+}
+
 // Below, only the first n lanes count. The others repeat the first, so that they take no slow path.
 
 template <class V>
@@ -164,6 +203,13 @@ HELPER V checked(V indices, int n, idx extent, i64* fault) {
     if (moved[lane] != 0) __atomic_store_n(fault, indices[lane], __ATOMIC_RELAXED);
   }
   return held;
+}
+
+HELPER i64 checked(i64 index, idx extent, i64* fault) {
+  const i64 counted = index < 0 ? index + extent : index;
+  if (inside(counted, extent)) return counted;
+  if (fault != nullptr) __atomic_store_n(fault, index, __ATOMIC_RELAXED);
+  return clamped(counted, extent);
 }
 
 template <class V>

@@ -65,6 +65,14 @@ HELPER V fma(V a, V b, V c) {
 #endif
 }
 
+#if defined(__AVX2__) || defined(__aarch64__)
+HELPER f32 fma(f32 a, f32 b, f32 c) { return __builtin_fmaf(a, b, c); }
+HELPER f64 fma(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
+#else
+HELPER f32 fma(f32 a, f32 b, f32 c) { return a * b + c; }
+HELPER f64 fma(f64 a, f64 b, f64 c) { return a * b + c; }
+#endif
+
 SCALAR(copysign, 2)
 template <class V>
 HELPER V copysign(V size, V sign) {

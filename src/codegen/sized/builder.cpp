@@ -100,8 +100,7 @@ Shaped SizedBuilder::number(const Size& value) {
 }
 
 Shaped SizedBuilder::apply(Op op, const std::vector<Shaped>& operands, const Sizes& shape) {
-  return map({op, info(op).typing == Typing::boolean ? DType::boolean : operands.back().dtype}, operands,
-             shape);
+  return map({op, info(op).result_for(operands.back().dtype)}, operands, shape);
 }
 
 Shaped SizedBuilder::prefix(const Prefix& prefix, const std::vector<Shaped>& operands) {

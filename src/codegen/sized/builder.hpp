@@ -13,7 +13,7 @@ namespace symx {
 struct Shaped {
   std::optional<NodeId> node;  // none if it is empty
   Sizes shape;                 // axes of extent 1 included
-  DType dtype;
+  DType dtype = DType::boolean;
 };
 
 Sizes without_unit_axes(const Sizes& shape);

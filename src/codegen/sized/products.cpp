@@ -140,9 +140,10 @@ Shaped build_product(SizedBuilder& builder, const ProductRequest& request) {
                   .k = request.a.shape.back().value(),
                   .batch = std::span(extents.begin(), extents.size() - 2)};
   ProductRequest rest = request;
-  Shaped result = gemm.k == 0        ? builder.fill({0, gemm.dtype}, request.product_shape)
-                  : suits_blas(gemm) ? call_blas(builder, gemm, rest)
-                                     : generate_product(builder, request);
+  Shaped result = gemm.k == 0 ? builder.fill({0, gemm.dtype}, request.product_shape)
+                  : suits_blas(gemm) && !(request.in_registers && gemm.k <= 2 * kTinyExtent)
+                      ? call_blas(builder, gemm, rest)
+                      : generate_product(builder, request);
   if (rest.alpha) result = scale(builder, result, *rest.alpha);
   if (!rest.c) return result;
   return builder.map({Op::add, gemm.dtype}, {result, scale(builder, *rest.c, *rest.beta)}, request.shape);

@@ -19,7 +19,8 @@ struct ProductRequest {
   std::optional<Scaling> alpha;
   std::optional<Shaped> c;
   std::optional<Scaling> beta;
-  Sizes shape;  // after broadcasting with c
+  Sizes shape;                // after broadcasting with c
+  bool in_registers = false;  // in a lane loop, where BLAS is no help
 };
 
 /// The result must not be empty.

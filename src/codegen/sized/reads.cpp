@@ -96,6 +96,33 @@ Shaped build_gather(SizedBuilder& builder, const Shaped& array, std::span<const 
                      {source, *builder.broadcast(*address.rest, shape).node});
 }
 
+std::optional<std::size_t> tiny_data_axis(SizedBuilder& builder, const Shaped& array,
+                                          std::span<const Shaped> positions, const Sizes& shape) {
+  for (std::size_t axis = 0; axis < positions.size(); ++axis) {
+    const Size& extent = array.shape[axis];
+    if (extent.is_constant() && extent.value() > 1 && extent.value() <= 2 * kTinyExtent &&
+        !as_index(builder, positions[axis], shape))
+      return axis;
+  }
+  return std::nullopt;
+}
+
+Shaped gather_by_choices(SizedBuilder& builder, const Shaped& array, std::span<const Shaped> positions,
+                         const Sizes& shape) {
+  const std::optional<std::size_t> axis = tiny_data_axis(builder, array, positions, shape);
+  if (!axis) return build_gather(builder, array, positions, shape);
+  std::vector<Shaped> fixed = to_vector(positions);
+  std::optional<Shaped> result;
+  for (std::int64_t k = 0; k < array.shape[*axis].value(); ++k) {
+    fixed[*axis] = builder.add(sized::Position{Size(k)}, DType::int64, {});
+    const Shaped there = gather_by_choices(builder, array, fixed, shape);
+    const Shaped is_there =
+        builder.apply(Op::equal, {positions[*axis], fixed[*axis]}, positions[*axis].shape);
+    result = result ? builder.apply(Op::where, {is_there, there, *result}, shape) : there;
+  }
+  return *result;
+}
+
 /// A binary search without branches: each step settles one bit of the result.
 Shaped build_search(SizedBuilder& builder, const Search& search, const Shaped& table, const Shaped& values) {
   const Sizes& shape = values.shape;

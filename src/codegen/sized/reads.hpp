@@ -14,10 +14,17 @@ Shaped build_slice(SizedBuilder& builder, const AxisSlice& slice, const Size& fi
 Shaped build_pad(SizedBuilder& builder, const AxisPad& pad, const Shaped& array, const Sizes& shape);
 Shaped build_gather(SizedBuilder& builder, const Shaped& array, std::span<const Shaped> positions,
                     const Sizes& shape);
+/// For an array that has no memory: along a tiny axis, it chooses among all the positions.
+Shaped gather_by_choices(SizedBuilder& builder, const Shaped& array, std::span<const Shaped> positions,
+                         const Sizes& shape);
 Shaped build_search(SizedBuilder& builder, const Search& search, const Shaped& table, const Shaped& values);
 
 /// Positions, broadcast to a shape, as an index over its axes, unless they depend on data.
 std::optional<IndexExpr> as_index(SizedBuilder& builder, const Shaped& positions, const Sizes& shape);
+
+/// An axis of the array that is tiny, and whose positions depend on data.
+std::optional<std::size_t> tiny_data_axis(SizedBuilder& builder, const Shaped& array,
+                                          std::span<const Shaped> positions, const Sizes& shape);
 
 /// The sum of positions times strides: the part that is linear in the axes of `shape`, and the rest.
 struct SplitAddress {

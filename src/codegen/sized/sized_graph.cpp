@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "codegen/loops/body.hpp"
 #include "core/shape.hpp"
 #include "core/support.hpp"
 
@@ -41,8 +42,29 @@ std::string name_of(const SizedNode& node) {
             return to_string(reduce.reducer) + to_string(Shape(reduce.axes));
           },
           [](const sized::Product&) { return std::string("product"); },
+          [](const sized::LaneLoop&) { return std::string("lane_loop"); },
+          [](const sized::SteppedLoop&) { return std::string("loop"); },
+          [](const sized::LoopResult& result) { return fmt::format("result[{}]", result.slot); },
+          [](const sized::Row&) { return std::string("row"); },
       },
       node.op);
+}
+
+std::span<const NodeId> SizedNode::memory_operands() const {
+  if (const auto* loop = as<sized::LaneLoop>()) return loop->memory;
+  if (is_one_of<sized::Product, sized::SteppedLoop>()) return operands;
+  return std::span(operands).first(is_one_of<sized::Gather, sized::Scatter>() ? 1 : 0);
+}
+
+bool SizedNode::can_fault() const {
+  if (const auto* loop = as<sized::LaneLoop>()) return loop->body->graph.can_fault();
+  if (const auto* loop = as<sized::SteppedLoop>())
+    return loop->body->graph.can_fault() || loop->body->test.can_fault();
+  return as<sized::Check>() != nullptr && as<sized::Check>()->fault;
+}
+
+bool SizedGraph::can_fault() const {
+  return std::any_of(nodes.begin(), nodes.end(), [](const SizedNode& node) { return node.can_fault(); });
 }
 
 std::int64_t SizedNode::size() const { return element_count(values_of(shape)); }

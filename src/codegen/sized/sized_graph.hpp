@@ -4,7 +4,9 @@
 // rank 0. Nothing is complex but loads, views, reductions, products and the maps that expand_complex leaves.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -21,11 +23,22 @@ using NodeId = int;
 /// Views are not followed to an index with more atoms than this.
 inline constexpr int kHeaviestIndex = 64;
 
+/// One node at one index.
+struct Evaluation {
+  NodeId node;
+  Indices indices;
+
+  auto operator<=>(const Evaluation&) const = default;
+};
+
+struct LaneBody;
+struct SteppedBody;
+
 namespace sized {
 
-/// Memory that exists before the call: a variable or a constant array.
+/// Memory that exists before the graph runs: a variable, a constant array, or what a loop's body is given.
 struct Load {
-  int source;  // the variables are numbered first, then the constants
+  int source;  // the variables are numbered first, then the constants; or a body's states, then its imports
   Sizes strides;
 };
 /// A scalar that the planner knows. It is compiled in if the graph fixes it, else passed to the kernel.
@@ -83,17 +96,42 @@ struct Product {
   Gemm gemm;
 };
 
+// The nodes that follow a loop are its results, one for each of its slots. loops/body.hpp has the bodies.
+
+/// A loop that is one kernel over `lanes`. One inside another has its body alone.
+struct LaneLoop {
+  std::shared_ptr<const LaneBody> body;
+  Sizes lanes{};
+  int whole_axes = 0;               // of each result: so many of the first are lanes even if they are tiny
+  std::vector<Evaluation> reads{};  // before the first step
+  std::vector<NodeId> memory{};     // the operands that are read while it runs
+};
+
+/// A loop that runs its body's kernels once for each step.
+struct SteppedLoop {
+  std::shared_ptr<const SteppedBody> body;
+};
+
+struct LoopResult {
+  int slot;
+};
+
+/// In the body of a lane loop: the first operand at the position, along its first axis, that the second
+/// gives.
+struct Row {};
+
 }  // namespace sized
 
 struct SizedNode {
   std::variant<sized::Load, sized::Number, sized::Position, sized::Inside, Map, sized::Remap, sized::Reshape,
                sized::Reindex, sized::Copy, sized::Check, sized::Gather, sized::Scatter, sized::Reduce,
-               Prefix, sized::Product>
+               Prefix, sized::Product, sized::LaneLoop, sized::SteppedLoop, sized::LoopResult, sized::Row>
       op;
   DType dtype;
   Sizes shape;
   std::vector<NodeId> operands;
   Origin origin;
+  bool is_choice = false;  // a `where` on a scalar, whose other branch need not be computed
 
   template <class T>
   const T* as() const {
@@ -105,13 +143,14 @@ struct SizedNode {
   }
   bool is_leaf() const { return operands.empty(); }
   bool is_view() const { return is_one_of<sized::Remap, sized::Reshape, sized::Reindex>(); }
-  /// Whether it takes a kernel or a library call of its own.
-  bool runs_alone() const { return is_one_of<sized::Scatter, Prefix, sized::Product>(); }
-  /// Whether it needs all of operand k in memory beforehand.
-  bool reads_memory_of(std::size_t k) const {
-    return is_one_of<sized::Product>() || (k == 0 && is_one_of<sized::Gather, sized::Scatter>());
+  bool is_loop() const { return is_one_of<sized::LaneLoop, sized::SteppedLoop>(); }
+  /// Whether it takes kernels or a library call of its own.
+  bool runs_alone() const {
+    return is_loop() || is_one_of<sized::Scatter, Prefix, sized::Product, sized::LoopResult>();
   }
-  bool can_fault() const { return as<sized::Check>() != nullptr && as<sized::Check>()->fault; }
+  /// The operands that it needs whole in memory beforehand.
+  std::span<const NodeId> memory_operands() const;
+  bool can_fault() const;
   std::int64_t size() const;
 };
 
@@ -128,6 +167,7 @@ struct SizedGraph {
   std::vector<IndexCheck> checks;
 
   const SizedNode& operator[](NodeId id) const { return nodes[id]; }
+  bool can_fault() const;
   /// The extents that a reduction removes.
   Sizes reduced_extents(const SizedNode& reduction) const;
   /// Whether a node is a reduction too long to unroll.

@@ -41,6 +41,8 @@ Shaped Updater::scatter(const Request& request) {
   const Shaped& values = request.operands[Scatter::kValues];
   const std::span<const Shaped> positions = request.operands.subspan(Scatter::kPositions);
 
+  if (const auto axis = in_registers_ ? tiny_data_axis(builder_, base, positions, selection) : std::nullopt)
+    return at_each_position(request, *axis);
   Indices target;
   for (std::size_t axis = 0; axis < positions.size(); ++axis) {
     if (const auto index =
@@ -50,7 +52,7 @@ Shaped Updater::scatter(const Request& request) {
   auto [combine, repeats] = request.how;
   const std::int64_t chain = chain_lengths_[*base.node] + 1;
   if (target.size() == positions.size() && is_invertible(target, selection)) {
-    if (4 * count > size || !(request.overwrites_variable || is_too_long(chain, size)))
+    if (in_registers_ || 4 * count > size || !(request.overwrites_variable || is_too_long(chain, size)))
       return as_link(choose(base, builder_.broadcast(values, selection), target, combine), chain);
     repeats = Repeats::never;
   }
@@ -75,7 +77,7 @@ Shaped Updater::scatter(const Request& request) {
 }
 
 Shaped Updater::concatenate(int axis, std::span<const Shaped> parts, const Sizes& shape) {
-  const bool is_long = is_too_long(std::ssize(parts), product(shape).value());
+  const bool is_long = !in_registers_ && is_too_long(std::ssize(parts), product(shape).value());
   std::optional<Shaped> result;
   if (is_long) result = builder_.fill({0, parts[0].dtype}, shape);
   Size start = 0;
@@ -186,6 +188,28 @@ Shaped Updater::in_place(const Shaped& base, sized::Scatter how, std::vector<Sha
   return builder_.add(std::move(how), base.dtype, base.shape, std::move(ids));
 }
 
+/// Sets every position along a tiny axis, to its old value unless it is the one that the data picks. If an
+/// element may be reached twice, that does not become a choice, and the lane loop that asked is given up.
+Shaped Updater::at_each_position(const Request& request, std::size_t axis) {
+  const Sizes& selection = request.selection;
+  const Shaped& values = request.operands[Scatter::kValues];
+  const Shaped& picked = request.operands[Scatter::kPositions + axis];
+  std::vector<Shaped> operands = to_vector(request.operands);
+  Shaped& result = operands[Scatter::kBase];
+  for (std::int64_t k = 0; k < result.shape[axis].value(); ++k) {
+    const Shaped position = operands[Scatter::kPositions + axis] =
+        builder_.add(sized::Position{Size(k)}, DType::int64, {});
+    const Shaped old =
+        gather_by_choices(builder_, result, std::span(operands).subspan(Scatter::kPositions), selection);
+    const Shaped changed =
+        request.how.combine ? builder_.apply(*request.how.combine, {old, values}, selection) : values;
+    const Shaped is_picked = builder_.apply(Op::equal, {picked, position}, picked.shape);
+    operands[Scatter::kValues] = builder_.apply(Op::where, {is_picked, changed, old}, selection);
+    result = scatter({{std::nullopt, Repeats::never}, operands, selection, false});
+  }
+  return result;
+}
+
 /// Finds for each element the last turn that writes it, which needs no order, and then reads that turn's
 /// value.
 Shaped Updater::last_writer_wins(const Request& request) {
@@ -212,8 +236,7 @@ Updater::Hazards Updater::hazards_of(NodeId id) {
     const SizedNode& node = builder_.graph()[static_cast<NodeId>(hazards_.size())];
     const auto* load = node.as<sized::Load>();
     const auto* copy = node.as<sized::Copy>();
-    Hazards own{node.is_one_of<sized::Scatter>() ||
-                    (load != nullptr && contains(signature_.overwrites, load->source)),
+    Hazards own{node.is_one_of<sized::Scatter>() || (load != nullptr && contains(overwritten_, load->source)),
                 node.can_fault()};
     for (const NodeId operand :
          node.runs_alone() || (copy != nullptr && copy->is_stored) ? std::vector<NodeId>() : node.operands) {

@@ -11,8 +11,12 @@ namespace symx {
 
 class Updater {
  public:
-  Updater(SizedBuilder& builder, const Signature& signature, const Target& target)
-      : builder_(builder), signature_(signature), target_(target) {}
+  /// `overwritten` lists the sources whose memory results may take over. In registers, nothing is in place.
+  Updater(SizedBuilder& builder, const Target& target, std::vector<int> overwritten, bool in_registers)
+      : builder_(builder),
+        target_(target),
+        overwritten_(std::move(overwritten)),
+        in_registers_(in_registers) {}
 
   struct Request {
     Scatter how;
@@ -33,14 +37,16 @@ class Updater {
   Shaped choose(const Shaped& base, const Shaped& values, const Indices& target, std::optional<Op> combine);
   Shaped in_place(const Shaped& base, sized::Scatter how, std::vector<Shaped> operands,
                   bool overwrites_variable);
+  Shaped at_each_position(const Request& request, std::size_t axis);
   Shaped last_writer_wins(const Request& request);
   Shaped in_double_precision(Request request);
   Shaped as_link(Shaped value, std::int64_t length);
   Hazards hazards_of(NodeId id);
 
   SizedBuilder& builder_;
-  const Signature& signature_;
   const Target& target_;
+  std::vector<int> overwritten_;
+  bool in_registers_;
   std::vector<Hazards> hazards_;
   std::map<NodeId, std::int64_t> chain_lengths_;  // of the changes that led to each node
 };

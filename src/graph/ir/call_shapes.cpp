@@ -4,19 +4,29 @@
 #include <algorithm>
 
 #include "core/support.hpp"
+#include "graph/ir/loop.hpp"
+#include "graph/ir/same_shape.hpp"
 
 namespace symx {
 
 CallShapes::CallShapes(const Graph& graph, std::span<const Binding> bindings, bool clamps_indices)
     : clamps_indices_(clamps_indices) {
-  for (std::size_t i = 0; i < bindings.size(); ++i) bindings_[&node_of(graph.variables[i])] = &bindings[i];
+  for (std::size_t i = 0; i < bindings.size(); ++i) bindings_[&node_of(graph.variables[i])] = bindings[i];
   const Vars order = topological_order(graph.roots());
   for (const Var& var : order) visit(node_of(var));
   // Once more, so that an equality found late holds for the early nodes too.
   if (!replaced_.empty()) {
     for (const Var& var : order) visit(node_of(var));
   }
-  bindings_ = {};
+}
+
+void CallShapes::add(const Var& root) {
+  const auto edges = [&](const Node& node) {
+    return facts_.contains(&node) ? std::span<const Var>() : node.operands;
+  };
+  for (const Var& var : topological_order({root}, edges)) {
+    if (!facts_.contains(&node_of(var))) visit(node_of(var));
+  }
 }
 
 void CallShapes::visit(const Node& node) {
@@ -25,7 +35,7 @@ void CallShapes::visit(const Node& node) {
   if (facts.value) {
     const std::span<const Var> operands = node.data_operands();
     facts.moves = node.is_variable()
-                      ? bindings_.at(&node)->moves
+                      ? bindings_.at(&node).moves
                       : std::any_of(operands.begin(), operands.end(), [&](const Var& v) { return moves(v); });
   }
   if (facts.value && !facts.moves && node.dtype == DType::int64 && facts.value->as<std::int64_t>() >= 0) {
@@ -37,7 +47,7 @@ void CallShapes::visit(const Node& node) {
 std::optional<Scalar> CallShapes::host_value(const Node& node) const {
   if (const auto* constant = node.as<Literal>()) return constant->value;
   if (const auto* extent = node.as<Extent>()) return Scalar(shape(node.operands[0])[extent->axis].value());
-  if (node.as<Input>() != nullptr) return bindings_.at(&node)->value;
+  if (node.as<Input>() != nullptr) return bindings_.at(&node).value;
   std::vector<Scalar> operands;
   for (const Var& operand : node.operands) {
     if (!value(operand)) return std::nullopt;
@@ -70,7 +80,7 @@ Size CallShapes::extent(const Var& var) {
 }
 
 Sizes CallShapes::variable_shape(const Node& node, const Shape& declared) {
-  const Shape& actual = bindings_.at(&node)->shape;
+  const Shape& actual = bindings_.at(&node).shape;
   Sizes sizes;
   for (std::size_t axis = 0; axis < actual.size(); ++axis) {
     const bool compiled_in = declared[axis] != dynamic || (axis > 0 && actual[axis] <= kTinyExtent);
@@ -111,24 +121,55 @@ AxisSlice::Range CallShapes::moving_range(const Node& node, const AxisSlice::Ran
   if (is_new) {
     found->second = Size(Size::Symbol{next_symbol_++, extent - 1, static_cast<int>(offsets_.size())});
     offsets_.push_back(now.first.value());
-    moving_counts_.push_back(now.count.value());
+    assumptions_.push_back(now.count.value());
   }
   return {found->second, derived(node, now.count.value())};
 }
 
+std::optional<bool> CallShapes::outcome(const Var& condition) {
+  if (!value(condition)) return std::nullopt;
+  const bool holds = value(condition)->as<bool>();
+  if (moves(condition)) assumptions_.push_back(holds);
+  return holds;
+}
+
+std::optional<std::int64_t> CallShapes::trip_count(const Node& loop) {
+  const Var& count = LoopView(loop).count();
+  if (!value(count)) return std::nullopt;
+  const auto number = value(count)->as<std::int64_t>();
+  const Size::Symbol symbol{next_symbol_, LoopView::kUnbounded, static_cast<int>(offsets_.size())};
+  if (moves(count) && offset_symbols_.try_emplace(loop.serial, symbol).second) {
+    ++next_symbol_;
+    offsets_.push_back(number);
+  }
+  return number;
+}
+
+std::optional<Size> CallShapes::steps(const Node& loop) const {
+  const Var& count = LoopView(loop).count();
+  if (!value(count)) return std::nullopt;
+  return moves(count) ? offset_symbols_.at(loop.serial) : Size(value(count)->as<std::int64_t>());
+}
+
 std::vector<Need> find_needs(const Graph& graph) {
-  Vars bounds;
+  Vars moving;
   Vars extents;
+  const auto note = [](Vars& list, std::span<const Var> scalars) {
+    std::copy_if(scalars.begin(), scalars.end(), std::back_inserter(list),
+                 [](const Var& v) { return node_of(v).on_host; });
+  };
   for (const Var& var : topological_order(graph.roots())) {
     const Node& node = node_of(var);
-    if (node.is_one_of<AxisSlice>())
-      bounds.insert(bounds.end(), node.operands.begin() + 1, node.operands.end());
-    if (!node.is_one_of<Iota, Broadcast, Reshape>()) continue;
-    extents.insert(extents.end(), node.operands.begin() + std::ssize(node.data_operands()),
-                   node.operands.end());
+    const std::span<const Var> x = node.operands;
+    if (node.is_one_of<AxisSlice, Require>()) note(moving, x.subspan(1));
+    if (node.is_one_of<Loop>() || (node.is_one_of<Choice>() && !same_shape(x[1], x[2])))
+      note(moving, x.first(1));
+    if (node.is_one_of<Iota>()) note(extents, x.first(1));
+    if (node.is_one_of<Broadcast, Reshape, Stacked>()) note(extents, x.subspan(1));
+    if (node.is_one_of<Recall>()) note(extents, node_of(x[0]).operands.first(1));
   }
   NodeMap<Need> needs;
-  for (const Var& var : topological_order(bounds, Edges::data)) needs[&node_of(var)] = Need::slices;
+  for (const Var& var : topological_order(moving, Edges::data)) needs[&node_of(var)] = Need::moving;
   for (const Var& var : topological_order(extents, Edges::data)) needs[&node_of(var)] = Need::extents;
   return collect(graph.variables, [&](const Var& variable) { return needs[&node_of(variable)]; });
 }

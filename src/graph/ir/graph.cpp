@@ -2,9 +2,11 @@
 #include "graph/ir/graph.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <unordered_set>
 
 #include "core/support.hpp"
+#include "graph/ir/loop.hpp"
 #include "graph/ir/shape_scope.hpp"
 
 namespace symx {
@@ -39,7 +41,19 @@ void Graph::set_roots(const Vars& roots) {
   results.assign(roots.begin(), roots.begin() + std::ssize(results));
 }
 
+Vars computed_operands(const Node& node) {
+  if (!node.is_one_of<Loop>()) return to_vector(node.data_operands());
+  const LoopView loop(node);
+  return concatenated(Vars{loop.count()}, loop.firsts, loop.roots);
+}
+
 Vars topological_order(const Vars& roots, Edges edges) {
+  if (edges == Edges::computed) {
+    std::deque<Vars> of_loops;
+    return topological_order(roots, [&](const Node& node) {
+      return node.is_one_of<Loop>() ? of_loops.emplace_back(computed_operands(node)) : node.data_operands();
+    });
+  }
   return topological_order(
       roots, [&](const Node& node) { return edges == Edges::every ? node.operands : node.data_operands(); });
 }
@@ -75,8 +89,10 @@ NodeMap<int> Walk::count_uses() const {
   for (const Var& root : roots_) ++uses[&node_of(root)];
   for (std::size_t i = order_.size(); i-- > 0;) {
     if (i >= kAhead) prefetch(order_[i - kAhead]);
-    if (!uses.contains(&node_of(order_[i]))) continue;
-    for (const Var& operand : node_of(order_[i]).data_operands()) ++uses[&node_of(operand)];
+    const Node& node = node_of(order_[i]);
+    if (!uses.contains(&node)) continue;
+    const Vars of_loop = node.is_one_of<Loop>() ? computed_operands(node) : Vars();
+    for (const Var& operand : of_loop.empty() ? node.data_operands() : of_loop) ++uses[&node_of(operand)];
   }
   return uses;
 }

@@ -12,19 +12,26 @@ namespace symx {
 struct Graph {
   Vars variables;  // inputs and shared variables, in the order in which a call binds them
   Vars results;
-  Vars checks{};  // of indices, which are made even if the optimiser finds that no result needs them
+  Vars checks{};  // which are made even if the optimiser finds that no result needs them
 
   /// The results, then the checks.
   Vars roots() const;
   void set_roots(const Vars& roots);
 };
 
-enum class Edges { every, data };
+enum class Edges {
+  every,
+  data,
+  computed,  // as `data`, but through the bodies of loops
+};
 
 /// Every node that the roots depend on, operands first. The order follows from the structure alone.
 Vars topological_order(const Vars& roots, Edges edges = Edges::every);
 /// The same along edges of the caller's choice. The spans must stay valid.
 Vars topological_order(const Vars& roots, const std::function<std::span<const Var>(const Node&)>& edges);
+
+/// The operands along `Edges::computed`.
+Vars computed_operands(const Node& node);
 
 /// A graph's nodes in topological order. Finding that is most of a simple pass's cost, so it is done once.
 class Walk {

@@ -9,6 +9,7 @@
 
 #include "core/shape.hpp"
 #include "core/support.hpp"
+#include "graph/ir/loop.hpp"
 #include "graph/ir/node_memory.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ir/shape_scope.hpp"
@@ -39,11 +40,31 @@ bool follows_from_host_values(const Node& node) {
                                                   [](const Var& v) { return node_of(v).on_host; });
 }
 
+std::shared_ptr<const std::vector<Scope>> scopes_of(const Node& node) {
+  if (const auto* parameter = node.as<Parameter>())
+    return std::make_shared<std::vector<Scope>>(1, parameter->scope);
+  std::shared_ptr<const std::vector<Scope>> joint;
+  for (const Var& operand : node.value_operands()) {
+    const auto& own = node_of(operand).scopes;
+    if (!own || own == joint) continue;
+    if (!joint || std::includes(own->begin(), own->end(), joint->begin(), joint->end())) {
+      joint = own;
+      continue;
+    }
+    std::vector<Scope> both;
+    std::set_union(own->begin(), own->end(), joint->begin(), joint->end(), std::back_inserter(both));
+    if (both.size() > joint->size()) joint = std::make_shared<std::vector<Scope>>(std::move(both));
+  }
+  return joint;
+}
+
 std::string describe(const Var& var, int depth) {
   const Node& node = node_of(var);
   if (std::string label = node.label(); !label.empty()) return label;
   if (node.is_variable()) return "an unnamed " + node.primitive_name();
   if (node.operands.empty()) return node.primitive_name();
+  if (node.is_one_of<Parameter, Row, Recall>()) return "a value in the body of " + to_string(node.origin);
+  if (node.is_one_of<Final, Stacked>()) return "a result of " + to_string(node.origin);
   if (node.as<Stabilized>() != nullptr && depth > 0) return describe(node.operands[0], depth - 1);
   if (depth == 0) return "...";
   const char* operation = node.origin.operation;
@@ -82,6 +103,7 @@ Node::Node(Primitive what, Vars from)
   if (shape.size() > kMaxRank)
     reject<ValueError>("rank {} is above the limit of {}.", shape.size(), kMaxRank);
   on_host = follows_from_host_values(*this);
+  scopes = scopes_of(*this);
 
   Var* own = from.empty() ? nullptr : NodeAllocator<Var>().allocate(from.size());
   std::uninitialized_move(from.begin(), from.end(), own);
@@ -110,9 +132,10 @@ Node::~Node() {
 
 std::span<const Var> Node::data_operands() const {
   const auto* slice = as<AxisSlice>();
-  if (is_one_of<Extent, Iota>() || (slice != nullptr && slice->gives_positions)) return {};
-  if (is_marker() || is_one_of<Broadcast, SumTo, Reshape, AxisSlice, CheckIndex>())
+  if (is_one_of<Extent, Iota, Parameter>() || (slice != nullptr && slice->gives_positions)) return {};
+  if (is_marker() || is_one_of<Broadcast, SumTo, Reshape, AxisSlice, CheckIndex, Stacked>())
     return {operands.data(), 1};
+  if (is_one_of<Loop>()) return LoopView(*this).from_outside;
   return operands;
 }
 
@@ -137,6 +160,7 @@ const Node& detail::VarAccess::zero() { return *immortal<Var>().node_; }
 
 Var make_node(Primitive primitive, Vars operands) {
   static_assert(alignof(Node) <= alignof(void*));
+  if (const auto* loop = std::get_if<Loop>(&primitive)) operands = with_captures(*loop, operands);
   return detail::VarAccess::wrap(
       std::allocate_shared<Node>(NodeAllocator<Node>(), std::move(primitive), std::move(operands)));
 }

@@ -1,19 +1,26 @@
 // Graph nodes, and the user's line that each one came from.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <span>
 #include <string>
+#include <variant>
 
 #include "core/error.hpp"
-#include "graph/ir/primitives.hpp"
+#include "graph/ir/control_primitives.hpp"
 #include "symx/shared.hpp"
 #include "symx/var.hpp"
 
 namespace symx {
 
 using detail::Location;
+
+using Primitive = std::variant<Input, SharedValue, Literal, Constant, Extent, Iota, Map, Broadcast, SumTo,
+                               Reshape, Permute, AxisSlice, AxisPad, Concat, CheckIndex, Gather, Scatter,
+                               Search, Reduce, Prefix, Normalize, Contract, Opaque, Tangent, Custom,
+                               Stabilized, Parameter, Loop, Final, Stacked, Recall, Row, Choice, Require>;
 
 /// The operation that the user called, and where.
 struct Origin {
@@ -46,6 +53,11 @@ template <class E, class... A>
   fail<E>("{}: {}", to_string(origin), fmt::format(text, std::forward<A>(arguments)...));
 }
 
+template <class E>
+Failure failure_at(const Origin& origin, std::string_view text) {
+  return Failure(E(fmt::format("{}: {}: {}", error_name<E>(), to_string(origin), text)));
+}
+
 /// Rejects the operation being built.
 template <class E, class... A>
 [[noreturn]] void reject(fmt::format_string<A...> text, A&&... arguments) {
@@ -73,8 +85,18 @@ class detail::Node {
   bool is(Op op) const { return as<Map>() != nullptr && as<Map>()->op == op; }
   /// Whether a call supplies its value.
   bool is_variable() const { return as<Input>() != nullptr || as<SharedValue>() != nullptr; }
-  /// The operands whose elements are read. They come first.
+  /// Whether it is the key of a random stream.
+  bool is_stream() const { return as<SharedValue>() != nullptr && as<SharedValue>()->is_stream; }
+  /// Whether a call throws if it is computed from bad values.
+  bool is_check() const { return is_one_of<CheckIndex, Require>(); }
+  /// Whether it follows from the parameters of that body, and so belongs to it.
+  bool is_within(Scope scope) const {
+    return scopes && std::binary_search(scopes->begin(), scopes->end(), scope);
+  }
+  /// The operands whose elements are read. They come first. A loop's are those that it takes from outside.
   std::span<const Var> data_operands() const;
+  /// Those, and the operands that hold a derivative rule.
+  std::span<const Var> value_operands() const { return is_one_of<Custom>() ? operands : data_operands(); }
   Vars copy_of_operands() const { return {operands.begin(), operands.end()}; }
   std::string primitive_name() const;
 
@@ -86,7 +108,8 @@ class detail::Node {
   std::span<const Var> operands;  // owned, and next to the node in memory
   DType dtype = DType::float64;
   bool on_host = false;  // a scalar that follows from shapes, literals and scalar inputs, so may be an extent
-  const Var* shaped_like = nullptr;  // an ancestor that has this node's shape at every call
+  const Var* shaped_like = nullptr;                  // an ancestor that has this node's shape at every call
+  std::shared_ptr<const std::vector<Scope>> scopes;  // ascending, and null outside every body
   Primitive primitive;
   Shape shape;  // with `dynamic` for what only a call knows
   Origin origin;

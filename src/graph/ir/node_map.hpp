@@ -29,6 +29,7 @@ class NodeMap {
     ensure(value != nullptr, "a pass looked for a node that it had not met");
     return *value;
   }
+  T& at(const Node* node) { return const_cast<T&>(std::as_const(*this).at(node)); }
   T& operator[](const Node* node) { return *try_emplace(node).first; }
 
   /// Returns the entry, and whether it is new.

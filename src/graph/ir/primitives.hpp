@@ -40,6 +40,7 @@ struct SharedValue {
   std::shared_ptr<SharedCell> cell;
   DType type;
   int rank;
+  bool is_stream = false;
 
   static std::string name() { return "shared"; }
   DType dtype(const Vars& /*operands*/) const { return type; }
@@ -79,7 +80,7 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-/// 0, 1, 2... Operand: the count.
+/// 0, 1, 2... Operands: the count, then any arrays whose first axis must have that extent.
 struct Iota {
   static std::string name() { return "iota"; }
   static DType dtype(const Vars& /*operands*/) { return DType::int64; }
@@ -339,11 +340,6 @@ struct Custom : Marker {
 struct Stabilized : Marker {
   static std::string name() { return "stabilized"; }
 };
-
-using Primitive =
-    std::variant<Input, SharedValue, Literal, Constant, Extent, Iota, Map, Broadcast, SumTo, Reshape, Permute,
-                 AxisSlice, AxisPad, Concat, CheckIndex, Gather, Scatter, Search, Reduce, Prefix, Normalize,
-                 Contract, Opaque, Tangent, Custom, Stabilized>;
 
 /// "is out of range for axis 0 of x (3,)", which an IndexError says of an index.
 std::string out_of_range_text(const Var& array, int axis, const ShapeScope& scope);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/support.hpp"
+#include "graph/ir/loop.hpp"
 
 namespace symx {
 namespace {
@@ -65,8 +66,17 @@ const Var* find_shape_source(const Node& node) {
   if (node.is_one_of<Map>()) return operand_that_covers(node.operands);
   if (node.is_one_of<Broadcast, Reshape>()) return owner_of(node.operands.subspan(1));
   if (node.is_one_of<SumTo, Search, Tangent>()) return &shape_source(node.operands[1]);
+  if (node.is_one_of<Choice>()) {
+    const bool agree = !node_of(node.operands[0]).on_host || same_shape(node.operands[1], node.operands[2]);
+    return agree ? &shape_source(node.operands[1]) : nullptr;
+  }
+  if (const auto* last = node.as<Final>())
+    return &shape_source(LoopView(node.operands[0]).currents[last->entry]);
+  if (const auto* past = node.as<Recall>())
+    return &shape_source(LoopView(node.operands[0]).currents[past->entry]);
   const auto* normalize = node.as<Normalize>();
-  const bool keeps_shape = node.is_marker() || node.is_one_of<Scatter, Prefix, CheckIndex>() ||
+  const bool keeps_shape = node.is_marker() ||
+                           node.is_one_of<Scatter, Prefix, CheckIndex, Parameter, Require>() ||
                            (normalize != nullptr && normalize->kind != Normalize::kLogSumExp);
   return keeps_shape ? &shape_source(node.operands[0]) : nullptr;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "graph/ir/draw_reference.hpp"
 #include "graph/ir/scalar_formulas.hpp"
 
 namespace symx {
@@ -48,6 +49,15 @@ constexpr Reference over(F /*formula*/) {
                                     std::conditional_t<Domains == kIntegers, Signed, double>>;
   return {compute, kArity<F, Sample>, (Domains & kIntegers) != 0, (Domains & kReals) != 0,
           (Domains & kComplexes) != 0};
+}
+
+/// Instantiates a formula of one operand for two types, in which it must run as they are.
+template <class Narrow, class Wide, class F>
+constexpr Reference exactly(F /*formula*/) {
+  const auto compute = [](std::span<const Scalar> x) {
+    return x[0].dtype() == dtype_of<Narrow> ? compute_as<F, Narrow>(x) : compute_as<F, Wide>(x);
+  };
+  return {compute, 1, std::integral<Wide>, std::floating_point<Wide>, false};
 }
 
 using ref::wrapping;
@@ -173,7 +183,18 @@ constexpr ScalarOp kOps[] = {
   {.op = Op::shift_right, .name = "shift_right", .cost = 3,
    .reference = over<kIntegers>([](auto a, auto b) { return ref::shift_right(a, b); })},
 
-  // Kernels hold a complex number as two real ones, so the next three never reach generated code.
+  {.op = Op::philox_low, .name = "philox_low", .cost = 40, .code = "philox<false>({0}, {1}, {2})",
+     .reference = over<kIntegers>([](Unsigned a, Unsigned b, Unsigned key) { return draws::philox<false>(a, b, key); })},
+    {.op = Op::philox_high, .name = "philox_high", .cost = 10, .code = "philox<true>({0}, {1}, {2})",
+     .reference = over<kIntegers>([](Unsigned a, Unsigned b, Unsigned key) { return draws::philox<true>(a, b, key); })},
+    {.op = Op::fraction, .name = "fraction", .typing = Typing::floating, .cost = 3,
+     .reference = exactly<std::uint32_t, Unsigned>([](auto bits) { return draws::fraction(bits); })},
+    {.op = Op::draw_log, .name = "draw_log", .cost = 25,
+     .reference = exactly<float, double>([](auto x) { return draws::draw_log(x); })},
+    {.op = Op::draw_cos, .name = "draw_cos", .cost = 12,
+     .reference = exactly<float, double>([](auto x) { return draws::draw_cos(x); })},
+
+    // Kernels hold a complex number as two real ones, so the next three never reach generated code.
   {.op = Op::real, .name = "real", .typing = Typing::real, .cost = 0, .reference = over<kComplexes>([](auto z) { return z.real(); })},
   {.op = Op::imag, .name = "imag", .typing = Typing::real, .cost = 0, .reference = over<kComplexes>([](auto z) { return z.imag(); })},
   {.op = Op::complex, .name = "complex", .typing = Typing::complex, .cost = 0,
@@ -197,6 +218,16 @@ static_assert(rows_follow_the_enum());
 bool ScalarOp::accepts(DType dtype) const {
   if (is_complex(dtype)) return reference.complexes;
   return is_floating(dtype) ? reference.reals : reference.integers;
+}
+
+DType ScalarOp::result_for(DType operand) const {
+  switch (typing) {
+    case Typing::boolean: return DType::boolean;
+    case Typing::real: return real_dtype(operand);
+    case Typing::complex: return complex_dtype(operand);
+    case Typing::floating: return size_bytes(operand) == 8 ? DType::float64 : DType::float32;
+    default: return operand;
+  }
 }
 
 const ScalarOp& info(Op op) { return kOps[static_cast<std::size_t>(op)]; }

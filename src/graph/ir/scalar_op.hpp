@@ -18,12 +18,13 @@ enum class Op : std::uint8_t {
   erf, erfc, erfcx, log_erfc, erfinv, lgamma, tgamma, digamma, polygamma,
   equal, not_equal, less, less_equal, isnan, isinf, isfinite,
   logical_not, bit_not, bit_and, bit_or, bit_xor, shift_left, shift_right,
+  philox_low, philox_high, fraction, draw_log, draw_cos,
   real, imag, complex, where, cast,
 };
 // clang-format on
 
 /// The result's dtype, given that of the operands.
-enum class Typing : std::uint8_t { same, boolean, real, complex, chosen };
+enum class Typing : std::uint8_t { same, boolean, real, complex, floating, chosen };
 
 /// What an operation computes: in 64-bit integers or double precision, rounded to the result's dtype after.
 struct Reference {
@@ -45,8 +46,10 @@ struct ScalarOp {
   std::string_view code = {};
   Reference reference;
 
+  bool is_for_draws() const { return op >= Op::philox_low && op <= Op::draw_cos; }
   int arity() const { return reference.arity; }
   bool accepts(DType dtype) const;
+  DType result_for(DType operand) const;
 };
 
 const ScalarOp& info(Op op);

@@ -28,6 +28,12 @@ class ShapeScope {
                                         std::int64_t /*extent*/) {
     return now;
   }
+  /// The value of a boolean scalar, if the plan is made for it.
+  virtual std::optional<bool> outcome(const Var& /*condition*/) { return std::nullopt; }
+  /// Whether a call may know that value, though this scope does not.
+  virtual bool knows_later(const Var& /*condition*/) const { return false; }
+  /// The count of a loop, if it is known before any kernel runs.
+  virtual std::optional<std::int64_t> trip_count(const Node& loop) = 0;
   /// Whether an index out of range is moved to the nearer end, rather than refused.
   virtual bool clamps_indices() const = 0;
   /// Notes that the graph forces two extents to be equal.
@@ -49,6 +55,11 @@ class StaticShapes final : public ShapeScope {
   Size extent(const Var& var) override;
   Sizes variable_shape(const Node& /*node*/, const Shape& declared) override { return sizes_of(declared); }
   Size derived(const Node& /*node*/, std::int64_t value) override { return value; }
+  bool knows_later(const Var& condition) const override { return node_of(condition).on_host; }
+  std::optional<std::int64_t> trip_count(const Node& loop) override {
+    const Scalar* count = literal_value(loop.operands[0]);
+    return count != nullptr ? std::optional(count->as<std::int64_t>()) : std::nullopt;
+  }
   bool clamps_indices() const override { return true; }
   void equate(const Size& /*a*/, const Size& /*b*/) override {}
 };

@@ -12,15 +12,6 @@
 namespace symx {
 namespace {
 
-DType result_dtype(Op op, DType operand) {
-  switch (info(op).typing) {
-    case Typing::boolean: return DType::boolean;
-    case Typing::real: return real_dtype(operand);
-    case Typing::complex: return complex_dtype(operand);
-    default: return operand;
-  }
-}
-
 /// The dtype in which the operation runs on operands of this common dtype.
 DType working_dtype(Op op, DType common) {
   const ScalarOp& row = info(op);
@@ -38,7 +29,7 @@ Var make_slice(const Var& x, int axis, const Slice& range, bool gives_positions)
 }  // namespace
 
 Var make_map(Op op, Vars operands) {
-  const DType result = result_dtype(op, operands.back().dtype());
+  const DType result = info(op).result_for(operands.back().dtype());
   return make_node(Map{op, result}, std::move(operands));
 }
 
@@ -79,7 +70,7 @@ Var apply(Op op, const Vars& operands) {
   if (!std::all_of(operands.begin(), operands.end(), is_weak)) return make_map(op, std::move(converted));
   // Arithmetic on numbers alone gives a number, so that `T(1) / T(3) * x` keeps x's precision.
   const auto numbers = collect(converted, [](const Var& v) { return *literal_value(v); });
-  return make_node(Literal{Map{op, result_dtype(op, dtype)}.compute(numbers), true});
+  return make_node(Literal{Map{op, info(op).result_for(dtype)}.compute(numbers), true});
 }
 
 DType or_float_x(std::optional<DType> dtype) { return dtype ? *dtype : current_settings()->float_x; }
@@ -168,11 +159,29 @@ Var restore_axes(const Var& reduced, const Shape& axes) {
 
 Var iota(const Var& count) { return make_node(Iota{}, {as_extent(count)}); }
 
+Var common_length(const Vars& arrays) {
+  for (const Var& array : arrays) {
+    if (array.rank() == 0)
+      reject<TypeError>("{} is a scalar, so it has no axis to go along. Capture it instead.",
+                        describe(array));
+  }
+  const Var length = arrays[0].shape(0);
+  return (arrays.size() == 1 ? arrays[0] : make_node(Iota{}, concatenated(Vars{length}, arrays))).shape(0);
+}
+
 Var scale(const Var& gate, const Var& x) { return apply(Op::scale, {gate, x}); }
 
 Var placeholder(const Var& like) {
   static std::atomic<std::size_t> count = 0;
   return make_node(Opaque{{}, ++count}, {like});
+}
+
+Var make_choice(const Var& condition, const Var& if_true, const Var& if_false) {
+  return make_node(Choice{}, {condition, if_true, if_false});
+}
+
+Var where_lanes(const Var& lanes, const Var& if_true, const Var& if_false) {
+  return where(place_axes(lanes, 0, if_true.rank()), if_true, if_false);
 }
 
 Var slice_axis(const Var& x, int axis, const Slice& range) {

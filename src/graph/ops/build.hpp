@@ -45,11 +45,17 @@ Var restore_axes(const Var& reduced, const Shape& axes);
 inline Var integer(std::int64_t value) { return literal(Scalar(value)); }
 /// 0, 1, 2...
 Var iota(const Var& count);
+/// The extent of the arrays' first axes. It is an error if they differ.
+Var common_length(const Vars& arrays);
 /// A product that is 0 wherever `gate` is, even against NaN.
 Var scale(const Var& gate, const Var& x);
 
 /// A new node of `like`'s dtype and shape, which stands for a value that is put in its place later.
 Var placeholder(const Var& like);
+
+Var make_choice(const Var& condition, const Var& if_true, const Var& if_false);
+/// `where`, with a condition that has the first axes of the values rather than the last.
+Var where_lanes(const Var& lanes, const Var& if_true, const Var& if_false);
 
 Var slice_axis(const Var& x, int axis, const Slice& range);
 /// The positions that the slice takes along an axis of x, as a vector.

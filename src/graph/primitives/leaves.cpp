@@ -29,6 +29,11 @@ Sizes Iota::shape(const Node& node, ShapeScope& scope) {
     fail_at<ShapeError>(node.origin, "cannot make {} elements: a count must not be negative, nor a step 0.",
                         count.value());
   }
+  for (const Var& array : node.operands.subspan(1)) {
+    if (scope.unify(count, scope.shape(array)[0])) continue;
+    fail_at<ShapeError>(node.origin, "{} and {} differ in length along axis 0.",
+                        scope.mention(node.operands[1]), scope.mention(array));
+  }
   return {count};
 }
 

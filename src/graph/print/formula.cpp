@@ -4,6 +4,7 @@
 #include "core/array.hpp"
 #include "core/support.hpp"
 #include "graph/ir/graph.hpp"
+#include "graph/ir/loop.hpp"
 #include "symx/print.hpp"
 
 namespace symx {
@@ -50,7 +51,10 @@ std::string axes_text(const Shape& axes) {
 
 /// The operands that show. Those of which only the shape is read mostly do not.
 std::span<const Var> shown_operands(const Node& node) {
-  return node.is_marker() || node.is_one_of<CheckIndex>() ? node.data_operands() : node.operands;
+  if (node.is_one_of<Iota>()) return node.operands.first(1);
+  if (node.is_one_of<Loop>()) return node.operands.first(1 + LoopView(node).firsts.size());
+  return node.is_marker() || node.is_one_of<CheckIndex, Parameter, Stacked>() ? node.data_operands()
+                                                                              : node.operands;
 }
 
 /// The text of one node, from those of its operands.
@@ -58,15 +62,15 @@ class Spelling {
  public:
   Spelling(const Node& node, std::vector<Text> operands) : node_(node), x_(std::move(operands)) {}
 
-  template <detail::OneOf<Input, SharedValue> P>
+  template <detail::OneOf<Input, SharedValue, Parameter> P>
   Text operator()(const P& /*variable*/) const {
     return {P::name()};
   }
-  template <detail::OneOf<Tangent, Stabilized> P>
+  template <detail::OneOf<Tangent, Stabilized, Require> P>
   Text operator()(const P& /*silent*/) const {
     return x_[0];
   }
-  template <detail::OneOf<SumTo, Opaque, Custom> P>
+  template <detail::OneOf<SumTo, Opaque, Custom, Choice, Recall> P>
   Text operator()(const P& primitive) const {
     return call(primitive.name(), words_from(0));
   }
@@ -74,6 +78,20 @@ class Spelling {
   Text operator()(const Literal& literal) const {
     return {literal.name(), literal.name().starts_with('-') ? kPrefix : kAtom};
   }
+  Text operator()(const Loop& /*loop*/) const {
+    const std::string state = braced(words_from(1));
+    return LoopView(node_).is_while()
+               ? call("while_loop", {state, "..."})
+               : call(LoopView(node_).outputs.empty() ? "repeat" : "scan_n", {x_[0].words, state, "..."});
+  }
+  Text operator()(const Final& last) const {
+    return {fmt::format("{}{}[{}]", first(), LoopView(node_.operands[0]).outputs.empty() ? "" : ".state",
+                        last.entry)};
+  }
+  Text operator()(const Stacked& stacked) const {
+    return {fmt::format("{}.outputs[{}]", first(), stacked.entry)};
+  }
+  Text operator()(const Row& /*row*/) const { return call(first(), words_from(1)); }
   Text operator()(const Extent& extent) const { return {fmt::format("{}.shape({})", first(), extent.axis)}; }
   Text operator()(const CheckIndex& /*check*/) const { return {x_[0].words, x_[0].precedence, x_[0].words}; }
   Text operator()(const Iota& /*iota*/) const { return call("arange", words_from(0)); }

@@ -1,4 +1,5 @@
 // The optimiser's passes, in order.
+#include "graph/control/passes.hpp"
 #include "graph/rewrite/passes.hpp"
 #include "graph/rewrite/simplifier.hpp"
 
@@ -26,7 +27,8 @@ Vars specialize_forms(const Vars& roots, Simplifier simplifier) {
 
 }  // namespace
 
-Optimized optimize(const Graph& graph, const Settings& settings) {
+Optimized optimize(const Graph& written, const Settings& settings) {
+  const Graph graph = guard_hazards(written);
   RewriteLog log(settings.max_rewrites);
   const Math math = settings.math;
   Graph current = graph;
@@ -50,7 +52,8 @@ Optimized optimize(const Graph& graph, const Settings& settings) {
     advance(expand_complex(roots));
     advance(simplify(roots, applying({}), has));
   }
-  return {std::move(current), log.fired()};
+  if (has.loops) advance(prune_loops(roots));
+  return {std::move(current), log.fired(), has.loops};
 }
 
 }  // namespace symx

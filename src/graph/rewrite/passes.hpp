@@ -52,6 +52,7 @@ NodeMap<Var> find_stable_forms(const Vars& order, const Vars& leaves);
 struct Optimized {
   Graph graph;
   std::map<std::string_view, int> fired;
+  bool has_loops = false;
 };
 Optimized optimize(const Graph& graph, const Settings& settings);
 

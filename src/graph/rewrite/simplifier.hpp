@@ -15,6 +15,7 @@ struct Census {
   bool special_forms = false;
   bool products = false;
   bool complex_numbers = false;
+  bool loops = false;
 
   void note(const Node& node) {
     integer_arithmetic |= is_integer(node.dtype) && !node.on_host &&
@@ -22,6 +23,7 @@ struct Census {
     special_forms |= node.is(Op::pow) || node.is_one_of<Scatter, Normalize>();
     products |= node.is_one_of<Contract>();
     complex_numbers |= is_complex(node.dtype);
+    loops |= node.is_one_of<Loop>();
   }
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/support.hpp"
+#include "graph/ir/loop.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/transforms/custom.hpp"
 
@@ -16,20 +17,34 @@ Shape one_later(const Shape& axes) {
 
 class Batcher {
  public:
-  explicit Batcher(Var count) : count_(std::move(count)) {}
+  /// The batcher of a loop's body leaves what is outside it to `outer`.
+  explicit Batcher(Var count, const Batcher* outer = nullptr) : count_(std::move(count)), outer_(outer) {}
 
-  NodeMap<Var> batched;
+  void bind(const Var& var, const Var& value) { batched_.try_emplace(&node_of(var), value); }
 
-  bool is_batched(const Var& var) const { return batched.contains(&node_of(var)); }
+  /// Batches what the roots need of the nodes for which `may_vary` holds.
+  void run(const Vars& roots, const std::function<bool(const Node&)>& may_vary) {
+    const auto edges = [&](const Node& node) {
+      return may_vary(node) && !batched_.contains(&node) ? node.value_operands() : std::span<const Var>();
+    };
+    for (const Var& var : topological_order(roots, edges)) {
+      const Node& node = node_of(var);
+      const std::span<const Var> operands = edges(node);
+      if (std::none_of(operands.begin(), operands.end(), [&](const Var& x) { return is_batched(x); }))
+        continue;
+      const OriginScope scope(node.origin);
+      bind(var, std::visit([&](const auto& primitive) { return (*this)(primitive, var); }, node.primitive));
+    }
+  }
 
   /// With the batch axis, whether or not it varies along that.
   Var spread(const Var& var) const {
-    return is_batched(var) ? batched.at(&node_of(var)) : make_broadcast(var, shape_after(1, var));
+    return is_batched(var) ? *find(var) : make_broadcast(var, shape_after(1, var));
   }
 
   // The rules. At least one operand whose elements are read is batched.
 
-  template <detail::OneOf<Input, SharedValue, Literal, Constant, Extent, Iota> P>
+  template <detail::OneOf<Input, SharedValue, Literal, Constant, Extent, Iota, Parameter> P>
   Var operator()(const P& /*primitive*/, const Var& /*y*/) const {
     internal_error("a leaf has a batched operand");
   }
@@ -52,7 +67,7 @@ class Batcher {
     return with_spread_data(primitive, y);
   }
 
-  template <detail::OneOf<CheckIndex, Search, Opaque, Stabilized> P>
+  template <detail::OneOf<CheckIndex, Search, Opaque, Stabilized, Require> P>
   Var operator()(const P& primitive, const Var& y) const {
     return with_spread_data(primitive, y);
   }
@@ -109,7 +124,73 @@ class Batcher {
     return make_node(custom, std::move(operands));
   }
 
+  Var operator()(const Choice& choice, const Var& y) const {
+    const std::span<const Var> x = node_of(y).operands;
+    if (!is_batched(x[0])) return make_node(choice, {x[0], spread(x[1]), spread(x[2])});
+    return make_broadcast(where_lanes(spread(x[0]), spread(x[1]), spread(x[2])), shape_after(1, y));
+  }
+
+  Var operator()(const Row& row, const Var& y) const {
+    return make_node(row, {swap_first_axes(spread(first(y))), node_of(y).operands[1]});
+  }
+
+  /// An entry that is the same throughout the batch stays as it is in the loop.
+  template <detail::OneOf<Final, Recall, Stacked> P>
+  Var operator()(const P& result, const Var& y) const {
+    Vars operands = node_of(y).copy_of_operands();
+    operands[0] = spread(operands[0]);
+    const Var value = make_node(result, std::move(operands));
+    if (value.rank() == y.rank()) return make_broadcast(value, shape_after(1, y));
+    return std::same_as<P, Stacked> ? swap_first_axes(value) : value;
+  }
+
+  /// An entry is batched if its first value is, or its next. Once there are lanes, every entry has them.
+  Var operator()(const Loop& /*loop*/, const Var& y) const {
+    const LoopView old(y);
+    const bool had_lanes = old.count().rank() + old.condition().rank() > 0;
+    bool has_lanes = had_lanes || is_batched(old.count());
+    std::vector<bool> varies = collect(old.firsts, [&](const Var& x) { return is_batched(x); });
+    for (;;) {
+      if (has_lanes) varies.assign(varies.size(), true);
+      LoopParts loop(old);
+      Batcher body(count_, this);
+      for (std::size_t k = 0; k < varies.size(); ++k) {
+        if (!varies[k]) continue;
+        loop.firsts[k] = spread(old.firsts[k]);
+        body.bind(old.currents[k], loop.currents[k] = make_parameter(old.scope, loop.firsts[k]));
+      }
+      body.run(to_vector(old.roots), [&](const Node& node) { return node.is_within(old.scope); });
+      bool spreads = body.is_batched(old.condition()) && !std::exchange(has_lanes, true);
+      for (std::size_t k = 0; k < varies.size(); ++k) {
+        if (varies[k])
+          loop.nexts[k] = body.spread(old.nexts[k]);
+        else if (body.is_batched(old.nexts[k]))
+          varies[k] = spreads = true;
+      }
+      if (spreads) continue;
+      for (Var& output : loop.outputs) output = body.is_batched(output) ? body.spread(output) : output;
+      if (has_lanes && old.is_while()) loop.condition = body.spread(old.condition());
+      if (has_lanes && !old.is_while()) loop.count = spread(old.count());
+      const Var active = old.is_while() ? loop.condition : loop.step < loop.count;
+      for (std::size_t k = 0; k < varies.size() && has_lanes && !had_lanes; ++k)
+        loop.nexts[k] = where_lanes(active, loop.nexts[k], loop.currents[k]);
+      return loop.build();
+    }
+  }
+
  private:
+  const Var* find(const Var& var) const {
+    const Var* own = batched_.find(&node_of(var));
+    return own != nullptr || outer_ == nullptr ? own : outer_->find(var);
+  }
+  bool is_batched(const Var& var) const { return find(var) != nullptr; }
+
+  static Var swap_first_axes(const Var& x) {
+    Shape axes = normalize_axes(all, x);
+    std::swap(axes[0], axes[1]);
+    return make_node(Permute{axes}, {x});
+  }
+
   static const Var& first(const Var& y) { return node_of(y).operands[0]; }
 
   /// The batch's extent, then ones up to `leading` axes in all, then the Var's own.
@@ -135,6 +216,8 @@ class Batcher {
   }
 
   Var count_;
+  const Batcher* outer_;
+  NodeMap<Var> batched_;
 };
 
 }  // namespace
@@ -143,22 +226,10 @@ Vars batch(const Vars& roots, const Vars& placeholders, const Vars& values, cons
   Batcher batcher(count);
   std::size_t oldest = SIZE_MAX;
   for (std::size_t i = 0; i < placeholders.size(); ++i) {
-    batcher.batched.try_emplace(&node_of(placeholders[i]), values[i]);
+    batcher.bind(placeholders[i], values[i]);
     oldest = std::min(oldest, node_of(placeholders[i]).serial);
   }
-  const auto edges = [&](const Node& node) -> std::span<const Var> {
-    if (node.serial < oldest || batcher.batched.contains(&node)) return {};
-    return node.is_one_of<Custom>() ? node.operands : node.data_operands();
-  };
-  for (const Var& var : topological_order(roots, edges)) {
-    const Node& node = node_of(var);
-    const std::span<const Var> operands = edges(node);
-    if (std::none_of(operands.begin(), operands.end(), [&](const Var& x) { return batcher.is_batched(x); }))
-      continue;
-    const OriginScope scope(node.origin);
-    batcher.batched.try_emplace(
-        &node, std::visit([&](const auto& primitive) { return batcher(primitive, var); }, node.primitive));
-  }
+  batcher.run(roots, [&](const Node& node) { return node.serial >= oldest; });
   return collect(roots, [&](const Var& root) { return batcher.spread(root); });
 }
 

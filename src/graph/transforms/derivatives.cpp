@@ -6,6 +6,7 @@
 #include "core/shape.hpp"
 #include "core/support.hpp"
 #include "graph/ops/build.hpp"
+#include "graph/ops/open_body.hpp"
 #include "graph/rewrite/passes.hpp"
 #include "graph/transforms/absorbed.hpp"
 #include "graph/transforms/batch.hpp"
@@ -22,6 +23,7 @@ class Problem {
   Problem(Vars outputs, Vars wrt)
       : outputs_(std::move(outputs)), wrt_(std::move(wrt)), order_(topological_order(outputs_)) {
     for (const Var& x : wrt_) {
+      OpenBody::refuse_escaped(x);
       if (is_inexact(x.dtype())) continue;
       reject<TypeError>("cannot differentiate with respect to {}, which is {}. Make it floating.",
                         describe(x), to_string(x.dtype()));

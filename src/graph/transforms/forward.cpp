@@ -11,11 +11,6 @@
 namespace symx {
 namespace {
 
-/// Notes that the tangent has the value's shape, so that its transpose need ask only the value for that.
-Var tangent_of(const Var& value, const Var& tangent) {
-  return same_shape(tangent, value) ? tangent : make_node(Tangent{}, {tangent, value});
-}
-
 Var running(Reducer reducer, int axis, Vars operands) {
   return make_node(Prefix{reducer, axis}, std::move(operands));
 }
@@ -37,14 +32,16 @@ class Rules {
       : y_(y), x_(node_of(y).operands), t_(t), purpose_(purpose) {}
 
   /// These are linear in their first operand.
-  template <detail::OneOf<Broadcast, SumTo, Reshape, Permute, AxisSlice, AxisPad, Gather> P>
+  template <detail::OneOf<Broadcast, SumTo, Reshape, Permute, AxisSlice, AxisPad, Gather, Row, Require> P>
   std::optional<Var> operator()(const P& primitive) const {
     Vars operands = node_of(y_).copy_of_operands();
     operands[0] = *t_[0];
     return make_node(primitive, std::move(operands));
   }
 
-  template <detail::OneOf<Input, SharedValue, Literal, Constant, Extent, Iota, CheckIndex, Search, Opaque> P>
+  template <detail::OneOf<Input, SharedValue, Literal, Constant, Extent, Iota, CheckIndex, Search, Opaque,
+                          Parameter>
+                P>
   std::optional<Var> operator()(const P& /*primitive*/) const {
     return std::nullopt;
   }
@@ -52,6 +49,22 @@ class Rules {
   std::optional<Var> operator()(const Tangent& /*marker*/) const { return t_[0]; }
   std::optional<Var> operator()(const Stabilized& /*marker*/) const { return t_[0]; }
   std::optional<Var> operator()(const Custom& /*custom*/) const { return custom_tangent(y_, t_, purpose_); }
+
+  std::optional<Var> operator()(const Choice& /*choice*/) const {
+    return make_choice(x_[0], filled(1), filled(2));
+  }
+
+  std::optional<Var> operator()(const Loop& /*loop*/) const {
+    internal_error("a loop's rule needs its body");
+  }
+
+  /// The tangent of a loop is a loop with the same places, in which one without a tangent is boolean.
+  template <detail::OneOf<Final, Stacked, Recall> P>
+  std::optional<Var> operator()(const P& result) const {
+    Vars operands = node_of(y_).copy_of_operands();
+    operands[0] = *t_[0];
+    return is_inexact(result.dtype(operands)) ? std::optional(make_node(result, operands)) : std::nullopt;
+  }
 
   std::optional<Var> operator()(const Map& /*map*/) const {
     return sum_of_terms([&](std::size_t k) { return tangent_term(y_, k, broadcast_like(*t_[k], y_)); });
@@ -154,62 +167,19 @@ class Rules {
   Purpose purpose_;
 };
 
-/// A derivative that went round the user's rule would be lost without a word.
-void check_inputs_are_complete(const Node& custom, const NodeMap<Var>& seeds) {
-  const CustomParts parts(custom);
-  const auto is_input = [&](const Node& node) {
-    return std::any_of(parts.inputs.begin(), parts.inputs.end(),
-                       [&](const Var& v) { return &node_of(v) == &node; });
-  };
-  const auto edges = [&](const Node& node) {
-    return is_input(node) ? std::span<const Var>() : differentiated_operands(node);
-  };
-  for (const Var& var : topological_order({parts.value}, edges)) {
-    if (!seeds.contains(&node_of(var)) || is_input(node_of(var))) continue;
-    reject<ValueError>(
-        "{} depends on {} other than through the rule's inputs. List it among them, or use stop_gradient.",
-        describe(parts.value), describe(var));
-  }
-}
-
 }  // namespace
+
+std::optional<Var> tangent_by_rule(const Var& y, const Derivatives& tangents, Purpose purpose) {
+  return std::visit(Rules(y, tangents, purpose), node_of(y).primitive);
+}
 
 std::span<const Var> differentiated_operands(const Node& node) {
   if (!is_inexact(node.dtype) || node.is_one_of<Opaque>()) return {};
   return node.is_one_of<Custom>() ? CustomParts(node).inputs : node.data_operands();
 }
 
-Derivatives push_forward(const Vars& outputs, const Vars& wrt, const Vars& tangents,
-                         const NodeMap<Var>& stable_forms, Purpose purpose) {
-  NodeMap<Var> seeds;
-  for (std::size_t i = 0; i < wrt.size(); ++i) {
-    const auto [seed, is_new] = seeds.try_emplace(&node_of(wrt[i]), tangents[i]);
-    if (!is_new) *seed += tangents[i];
-  }
-  const auto edges = [&](const Node& node) {
-    const Var* form = stable_forms.find(&node);
-    return form != nullptr ? std::span(form, 1) : differentiated_operands(node);
-  };
-  NodeMap<Var> known;
-  const auto known_for = [&](const Var& var) {
-    const Var* tangent = known.find(&node_of(var));
-    return tangent != nullptr ? std::optional(*tangent) : std::nullopt;
-  };
-
-  for (const Var& var : topological_order(outputs, edges)) {
-    const Node& node = node_of(var);
-    const OriginScope scope(node.origin);
-    if (node.is_one_of<Custom>()) check_inputs_are_complete(node, seeds);
-    const Derivatives below = collect(edges(node), known_for);
-    std::optional<Var> tangent;
-    if (std::any_of(below.begin(), below.end(), [](const auto& t) { return t.has_value(); }))
-      tangent =
-          stable_forms.contains(&node) ? below[0] : std::visit(Rules(var, below, purpose), node.primitive);
-    if (tangent) tangent = tangent_of(var, *tangent);
-    if (const Var* seed = seeds.find(&node)) tangent = tangent ? *tangent + *seed : *seed;
-    if (tangent) known.try_emplace(&node, *tangent);
-  }
-  return collect(outputs, known_for);
+Var tangent_of(const Var& value, const Var& tangent) {
+  return same_shape(tangent, value) ? tangent : make_node(Tangent{}, {tangent, value});
 }
 
 Var as_derivative_of(const Var& like, const Var& derivative) {

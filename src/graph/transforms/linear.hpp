@@ -18,6 +18,11 @@ std::span<const Var> differentiated_operands(const Node& node);
 /// A tangent that will be transposed need not be computable.
 enum class Purpose { evaluate, transpose };
 
+/// One node's tangent, from one for each operand that is differentiated. At least one of those is there.
+std::optional<Var> tangent_by_rule(const Var& y, const Derivatives& tangents, Purpose purpose);
+/// Notes that the tangent has the value's shape, so that its transpose need ask only the value for that.
+Var tangent_of(const Var& value, const Var& tangent);
+
 /// The outputs' tangents. Each given one has the dtype and shape of its `wrt`. A node that has one of
 /// `stable_forms` is differentiated through that.
 Derivatives push_forward(const Vars& outputs, const Vars& wrt, const Vars& tangents,

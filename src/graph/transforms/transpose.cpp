@@ -5,55 +5,12 @@
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/transforms/custom.hpp"
+#include "graph/transforms/transposer.hpp"
 #include "symx/ops/create.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {
 namespace {
-
-/// What a node's users have given it so far. Those that read only some elements add to the rest in the end,
-/// which saves an array of zeros for each.
-struct Cotangent {
-  struct Sparse {
-    Repeats repeats;
-    Var values;
-    Vars positions;
-  };
-  Var like;  // has the node's shape, and if possible is no part of the linear graph, which can then be
-             // dropped
-  std::optional<Var> dense{};
-  std::vector<Sparse> sparse{};
-  bool masked = false;
-
-  std::optional<Var> total() {
-    for (const auto& [repeats, values, positions] : sparse)
-      dense = make_scatter({Op::add, repeats}, dense ? *dense : broadcast_like(cast(0, values.dtype()), like),
-                           values, positions);
-    sparse.clear();
-    return dense;
-  }
-};
-
-/// It has an entry for each node that is linear in the seeds.
-using Cotangents = NodeMap<Cotangent>;
-
-[[noreturn]] void refuse_nonlinear(const Var& var) {
-  fail_at<ValueError>(
-      node_of(var).origin,
-      "{} makes a derivative rule nonlinear, so the rule serves only the mode that it was written for.",
-      describe(var));
-}
-
-const Var& nearest_of_its_shape(const Var& linear, const Cotangents& known) {
-  const Node& node = node_of(linear);
-  if (node.is_one_of<Tangent>()) return node.operands[1];
-  for (const Var& operand : node.operands) {
-    const Var& array = node_of(operand).is_one_of<Extent>() ? node_of(operand).operands[0] : operand;
-    if (array.rank() != linear.rank() || !same_shape(array, linear)) continue;
-    return known.contains(&node_of(array)) ? known.at(&node_of(array)).like : array;
-  }
-  return linear;
-}
 
 Var swap_last_axes(const Var& x) {
   Shape axes = normalize_axes(all, x);
@@ -69,11 +26,17 @@ Var as_rows(const Var& x) {
 
 class Rules {
  public:
-  Rules(const Var& y, Var cotangent, bool masked, Cotangents& others)
-      : y_(y), x_(node_of(y).operands), c_(std::move(cotangent)), masked_(masked), all_(others) {}
+  Rules(const Var& y, Cotangent& own, Transposer& transposer)
+      : y_(y),
+        x_(node_of(y).operands),
+        like_(own.like()),
+        path_(own.path()),
+        c_(*own.total_on(path_)),
+        masked_(own.is_masked()),
+        all_(transposer) {}
 
   template <detail::OneOf<Input, SharedValue, Literal, Constant, Extent, Iota, CheckIndex, Search, Normalize,
-                          Opaque>
+                          Opaque, Parameter, Loop, Recall, Row>
                 P>
   void operator()(const P& /*primitive*/) {
     require_linear(false);
@@ -84,6 +47,16 @@ class Rules {
   void operator()(const Broadcast& /*broadcast*/) { give_summed(0, c_); }
   void operator()(const SumTo& /*sum*/) { give(0, broadcast_like(c_, like(0))); }
   void operator()(const Reshape& /*reshape*/) { give(0, reshape(c_, extents_of(like(0)))); }
+
+  void operator()(const Require& require) { give(0, make_node(require, {c_, x_[1]})); }
+  void operator()(const Final& last) { all_.cotangent(x_[0], last).add(c_, path_, masked_); }
+  void operator()(const Stacked& stacked) { all_.cotangent(x_[0], stacked, like_).add(c_, path_, masked_); }
+
+  void operator()(const Choice& /*choice*/) {
+    for (const std::size_t k : {1, 2}) {
+      if (is_linear(k)) all_.cotangent(x_[k]).add(c_, concatenated(path_, Path{{x_[0], k == 1}}), masked_);
+    }
+  }
 
   void operator()(const Map& map) {
     for (std::size_t k = 0; k < x_.size(); ++k) {
@@ -190,9 +163,9 @@ class Rules {
   }
 
  private:
-  bool is_linear(std::size_t k) const { return all_.contains(&node_of(x_[k])); }
+  bool is_linear(std::size_t k) const { return all_.is_linear(x_[k]); }
 
-  const Var& like(std::size_t k) const { return is_linear(k) ? all_.at(&node_of(x_[k])).like : x_[k]; }
+  const Var& like(std::size_t k) const { return is_linear(k) ? all_.cotangent(x_[k]).like() : x_[k]; }
 
   void require_linear(bool holds) const {
     if (!holds) refuse_nonlinear(y_);
@@ -224,27 +197,14 @@ class Rules {
     return masked_ ? scale(c_, factor) : c_ * factor;
   }
 
-  static Var sum_to(const Var& x, const Var& target) {
-    if (target.rank() == 0) return x.rank() == 0 ? x : sum(x);
-    return make_node(SumTo{}, {x, target});
-  }
-
-  void give(std::size_t k, const Var& term) {
-    Cotangent& own = all_[&node_of(x_[k])];
-    own.dense = own.dense ? *own.dense + term : term;
-    own.masked |= masked_;
-  }
+  void give(std::size_t k, const Var& term) { all_.cotangent(x_[k]).add(term, path_, masked_); }
 
   /// For a term that has y's shape, to which the operand may have been broadcast.
   void give_summed(std::size_t k, const Var& term) {
     give(k, same_shape(x_[k], y_) ? term : sum_to(term, like(k)));
   }
 
-  void give_sparse(Cotangent::Sparse term) {
-    Cotangent& own = all_[&node_of(x_[0])];
-    own.sparse.push_back(std::move(term));
-    own.masked = true;
-  }
+  void give_sparse(Cotangent::Sparse term) { all_.cotangent(x_[0]).add(std::move(term), path_); }
 
   /// To these positions along one axis: a vector of them, or one, for which the values have no axis.
   void give_along(int axis, const Var& along, const Var& values, Repeats repeats) {
@@ -258,54 +218,22 @@ class Rules {
 
   const Var& y_;
   std::span<const Var> x_;
+  const Var& like_;
+  Path path_;
   Var c_;
   bool masked_;
-  Cotangents& all_;
+  Transposer& all_;
 };
 
 }  // namespace
 
-Derivatives pull_back(const Derivatives& outputs, const Vars& seeds, const Vars& cotangents, Masked masked) {
-  Cotangents known;
-  std::size_t oldest = SIZE_MAX;
-  for (const Var& seed : seeds) {
-    known.try_emplace(&node_of(seed), Cotangent{node_of(seed).operands[0]});
-    oldest = std::min(oldest, node_of(seed).serial);
-  }
-  // A rule of the user's may pass a tangent through anything, and so be nonlinear.
-  const auto edges = [&](const Node& node) {
-    if (node.serial < oldest || known.contains(&node)) return std::span<const Var>();
-    return node.is_one_of<Custom>() ? differentiated_operands(node) : node.data_operands();
-  };
-  Vars roots;
-  for (const std::optional<Var>& output : outputs) {
-    if (output) roots.push_back(*output);
-  }
-  Vars linear;
-  for (const Var& var : topological_order(roots, edges)) {
-    const std::span<const Var> operands = edges(node_of(var));
-    if (std::none_of(operands.begin(), operands.end(),
-                     [&](const Var& v) { return known.contains(&node_of(v)); }))
-      continue;
-    known.try_emplace(&node_of(var), Cotangent{nearest_of_its_shape(var, known)});
-    linear.push_back(var);
-    if (!is_inexact(var.dtype())) refuse_nonlinear(var);
-  }
+Var sum_to(const Var& x, const Var& target) {
+  if (target.rank() == 0) return x.rank() == 0 ? x : sum(x);
+  return make_node(SumTo{}, {x, target});
+}
 
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i] || !known.contains(&node_of(*outputs[i]))) continue;
-    Cotangent& own = known[&node_of(*outputs[i])];
-    own.dense = own.dense ? *own.dense + cotangents[i] : cotangents[i];
-    own.masked = masked == Masked::yes;
-  }
-  for (; !linear.empty(); linear.pop_back()) {
-    const Node& node = node_of(linear.back());
-    const OriginScope scope(node.origin);
-    Cotangent own = std::move(known[&node]);
-    if (const std::optional<Var> total = own.total())
-      std::visit(Rules(linear.back(), *total, own.masked, known), node.primitive);
-  }
-  return collect(seeds, [&](const Var& seed) { return known[&node_of(seed)].total(); });
+void transpose_by_rule(const Var& y, Cotangent& own, Transposer& transposer) {
+  std::visit(Rules(y, own, transposer), node_of(y).primitive);
 }
 
 }  // namespace symx

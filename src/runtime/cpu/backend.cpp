@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <omp.h>
 
+#include <atomic>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -30,12 +31,18 @@ class CpuModule final : public Module {
     const Entry kernel = kernels_[launch.kernel];
     const int threads = thread_count(launch.tasks, launch.work, settings);
     if (threads == 1) return kernel(words.data(), 0, launch.tasks, scratch);
+    // Uneven tasks are dealt in shares that are small enough to even out.
+    const std::int64_t share = ceil_div(launch.tasks, std::int64_t{64} * threads);
+    std::atomic<std::int64_t> dealt = 0;
 #pragma omp parallel num_threads(threads)
     {
       const std::int64_t thread = omp_get_thread_num();
       const std::int64_t team = omp_get_num_threads();
-      kernel(words.data(), launch.tasks * thread / team, launch.tasks * (thread + 1) / team,
-             scratch + thread * launch.scratch_bytes);
+      std::byte* const own = scratch + thread * launch.scratch_bytes;
+      if (!launch.is_uneven)
+        kernel(words.data(), launch.tasks * thread / team, launch.tasks * (thread + 1) / team, own);
+      for (std::int64_t first = 0; launch.is_uneven && (first = dealt.fetch_add(share)) < launch.tasks;)
+        kernel(words.data(), first, std::min(first + share, launch.tasks), own);
     }
   }
 

@@ -11,6 +11,7 @@
 #include "runtime/cuda/cublas.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/nvrtc.hpp"
+#include "runtime/cuda/replay.hpp"
 #include "runtime/kernel_cache.hpp"
 
 namespace symx::cuda {
@@ -28,16 +29,13 @@ int handle_of(int ordinal) {
   return handle;
 }
 
-/// The primary context, which the CUDA runtime API shares, and a stream that is ordered with its default one.
-struct Queue {
-  explicit Queue(int handle) {
+struct OpenQueue : Queue {
+  explicit OpenQueue(int handle) {
     driver().check(driver().retain_primary_context(&context, handle), "open the GPU");
     const ContextScope scope(context);
     driver().check(driver().create_stream(&stream, 0), "open the GPU");
+    driver().check(driver().create_stream(&recorder, kNonBlockingStream), "open the GPU");
   }
-
-  Context context = nullptr;
-  Stream stream = nullptr;
 };
 
 class GpuMemory final : public MemoryPool {
@@ -93,13 +91,18 @@ class GpuModule final : public Module {
 
   void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* /*scratch*/,
               const Settings& /*settings*/) const override {
-    SmallBuffer<void*> pointers(words.size());
-    for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = &words[i];
     const ContextScope scope(queue_.context);
-    driver().check(
-        driver().launch(kernels_[launch.kernel], static_cast<unsigned>(launch.tasks), 1, 1,
-                        launch.threads_per_block, 1, 1, 0, queue_.stream, pointers.data(), nullptr),
-        "launch a kernel");
+    launch_on(queue_.stream, launch, words);
+  }
+
+  KernelHandle kernel_of(const Launch& launch) const { return kernels_[launch.kernel]; }
+
+  void launch_on(Stream stream, const Launch& launch, std::span<const std::uint64_t> words) const {
+    SmallBuffer<void*> pointers(words.size());
+    for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<std::uint64_t*>(&words[i]);
+    driver().check(driver().launch(kernel_of(launch), static_cast<unsigned>(launch.tasks), 1, 1,
+                                   launch.threads_per_block, 1, 1, 0, stream, pointers.data(), nullptr),
+                   "launch a kernel");
   }
 
  private:
@@ -122,23 +125,37 @@ class GpuBackend final : public Backend {
     });
   }
 
+  std::unique_ptr<Replayer> make_replayer(const Module* module) override {
+    const auto* own = static_cast<const GpuModule*>(module);
+    const auto submit = [this, own](const DeviceCall& any, Stream stream, const Settings& settings) {
+      std::visit(Overloaded{[&](const KernelCall& call) { own->launch_on(stream, *call.launch, call.words); },
+                            [&](const GemmCall& call) {
+                              cublas_.run(stream, *call.gemm, call.operands, settings.math);
+                            },
+                            [&](const CopyCall& call) { copy_on(stream, call); }},
+                 any);
+    };
+    return make_graph_replayer(
+        {queue_, [own](const Launch& launch) { return own->kernel_of(launch); }, submit});
+  }
+
   std::int64_t scratch_bytes(const Launch& /*launch*/, const Settings& /*settings*/) const override {
     return 0;
   }
 
   void prepare_blas() override {
     const ContextScope scope(queue_.context);
-    cublas_.prepare(queue_.stream);
+    cublas_.prepare();
   }
 
   void gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) override {
     const ContextScope scope(queue_.context);
-    cublas_.run(gemm, operands, settings.math);
+    cublas_.run(queue_.stream, gemm, operands, settings.math);
   }
 
   void copy(std::byte* to, const std::byte* from, std::int64_t bytes) override {
     const ContextScope scope(queue_.context);
-    driver().check(driver().copy(to, from, bytes, queue_.stream), "copy GPU memory");
+    copy_on(queue_.stream, {to, from, bytes});
   }
 
   void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) override {
@@ -164,7 +181,7 @@ class GpuBackend final : public Backend {
 
   void clear(std::byte* to, std::int64_t bytes) override {
     const ContextScope scope(queue_.context);
-    driver().check(driver().fill(to, 0, bytes, queue_.stream), "clear GPU memory");
+    copy_on(queue_.stream, {to, nullptr, bytes});
   }
 
   void wait() override {
@@ -173,7 +190,13 @@ class GpuBackend final : public Backend {
   }
 
  private:
-  Queue queue_;
+  static void copy_on(Stream stream, const CopyCall& call) {
+    if (call.from == nullptr)
+      return driver().check(driver().fill(call.to, 0, call.bytes, stream), "clear GPU memory");
+    driver().check(driver().copy(call.to, call.from, call.bytes, stream), "copy GPU memory");
+  }
+
+  OpenQueue queue_;
   GpuMemory memory_;
   Target target_;
   ModuleCache modules_;

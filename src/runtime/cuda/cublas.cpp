@@ -12,6 +12,8 @@ namespace {
 
 constexpr int kDefaultMath = 0;
 constexpr int kTf32Math = 3;
+/// What NVIDIA recommends for Hopper. Left to itself, cuBLAS would allocate inside every CUDA graph.
+constexpr std::size_t kWorkspaceBytes = 32 << 20;
 
 /// One dtype's routines. They differ only in what their pointers point to.
 struct Routines {
@@ -31,6 +33,7 @@ struct Api {
   Library library{"cuBLAS, from the CUDA Toolkit", {"libcublas.so.13", "libcublas.so.12"}};
   int (*create)(void**) = library["cublasCreate_v2"];
   int (*set_stream)(void*, Stream) = library["cublasSetStream_v2"];
+  int (*set_workspace)(void*, void*, std::size_t) = library["cublasSetWorkspace_v2"];
   int (*set_math)(void*, int) = library["cublasSetMathMode"];
   const char* (*status_string)(int) = library["cublasGetStatusString"];
   std::array<Routines, 4> routines{{{library, "S"}, {library, "D"}, {library, "C"}, {library, "Z"}}};
@@ -64,22 +67,26 @@ int multiply(const Routines& routines, void* handle, const BlasCall& call, const
 
 }  // namespace
 
-void Cublas::prepare(Stream stream) {
+void Cublas::prepare() {
   const std::lock_guard lock(mutex_);
   if (handle_ != nullptr) return;
   const Api& api = immortal<Api>();
   void* handle = nullptr;
   api.check(api.create(&handle), "start cuBLAS");
-  api.check(api.set_stream(handle, stream), "start cuBLAS");
+  driver().check(driver().allocate(&workspace_, kWorkspaceBytes), "start cuBLAS");
   handle_ = handle;
 }
 
-void Cublas::run(const Gemm& gemm, const GemmOperands& operands, Math math) {
+void Cublas::run(Stream stream, const Gemm& gemm, const GemmOperands& operands, Math math) {
   const Api& api = immortal<Api>();
   // cuBLAS reads a complex scalar with one aligned access.
   alignas(16) const auto alpha = operands.alpha.bits();
   alignas(16) const auto beta = operands.beta.bits();
   const std::lock_guard lock(mutex_);
+  if (std::exchange(stream_, stream) != stream) {
+    api.check(api.set_stream(handle_, stream), "set cuBLAS's stream");
+    api.check(api.set_workspace(handle_, workspace_, kWorkspaceBytes), "set cuBLAS's workspace");
+  }
   api.check(api.set_math(handle_, math == Math::fast ? kTf32Math : kDefaultMath), "set cuBLAS's precision");
   for (std::int64_t outer = 0; outer < BlasCall::outer_count(gemm); ++outer) {
     api.check(

@@ -12,12 +12,14 @@ namespace symx::cuda {
 class Cublas {
  public:
   /// Loading cuBLAS takes most of a second, so it waits for the first product.
-  void prepare(Stream stream);
-  void run(const Gemm& gemm, const GemmOperands& operands, Math math);
+  void prepare();
+  void run(Stream stream, const Gemm& gemm, const GemmOperands& operands, Math math);
 
  private:
   std::mutex mutex_;
   void* handle_ = nullptr;
+  Stream stream_ = nullptr;
+  std::byte* workspace_ = nullptr;
 };
 
 }  // namespace symx::cuda

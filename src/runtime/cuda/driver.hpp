@@ -2,6 +2,7 @@
 // interface, so that a build without the CUDA Toolkit runs on GPUs too.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,6 +16,22 @@ using Stream = struct OpaqueStream*;
 using LoadedModule = struct OpaqueModule*;
 using KernelHandle = struct OpaqueFunction*;
 
+using GraphHandle = struct OpaqueGraph*;
+using GraphNode = struct OpaqueGraphNode*;
+using ExecutableGraph = struct OpaqueExecutableGraph*;
+
+/// CUDA_KERNEL_NODE_PARAMS, in its first version.
+struct KernelNodeParameters {
+  KernelHandle kernel;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra;
+};
+
+inline constexpr unsigned kNonBlockingStream = 1;
+inline constexpr int kRelaxedCapture = 2;
 inline constexpr Status kOutOfMemory = 2;
 enum DeviceAttribute : int { kMultiprocessors = 16, kCapabilityMajor = 75, kCapabilityMinor = 76 };
 inline constexpr int kPointerMemoryType = 2;
@@ -48,6 +65,18 @@ struct Driver {
   Status (*find_kernel)(KernelHandle*, LoadedModule, const char*) = library["cuModuleGetFunction"];
   Status (*launch)(KernelHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
                    void**, void**) = library["cuLaunchKernel"];
+
+  Status (*begin_capture)(Stream, int) = library["cuStreamBeginCapture_v2"];
+  Status (*capture_info)(Stream, int*, std::uint64_t*, GraphHandle*, const GraphNode**,
+                         std::size_t*) = library["cuStreamGetCaptureInfo_v2"];
+  Status (*end_capture)(Stream, GraphHandle*) = library["cuStreamEndCapture"];
+  Status (*instantiate)(ExecutableGraph*, GraphHandle,
+                        unsigned long long) = library["cuGraphInstantiateWithFlags"];
+  Status (*set_kernel_node)(ExecutableGraph, GraphNode,
+                            const KernelNodeParameters*) = library["cuGraphExecKernelNodeSetParams"];
+  Status (*launch_graph)(ExecutableGraph, Stream) = library["cuGraphLaunch"];
+  Status (*destroy_graph)(GraphHandle) = library["cuGraphDestroy"];
+  Status (*destroy_executable)(ExecutableGraph) = library["cuGraphExecDestroy"];
 
   /// Throws a DeviceError that says what was being done.
   void check(Status status, const char* doing) const {

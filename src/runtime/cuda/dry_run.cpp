@@ -17,8 +17,9 @@ bool DryRun::is_on() { return dry_runs > 0; }
 void DryRun::check(const Graph& graph, Signature signature, const Settings& settings) {
   for (std::size_t i = 0; i < graph.variables.size(); ++i) {
     Layout& layout = signature.variables[i];
+    const Node& variable = node_of(graph.variables[i]);
     layout.by_value =
-        node_of(graph.variables[i]).as<Input>() != nullptr && element_count(layout.binding.shape) == 1;
+        (variable.is_one_of<Input>() || variable.is_stream()) && element_count(layout.binding.shape) == 1;
   }
   const Target target = target_of(Device::gpu(), settings);
   const Program program = generate(graph, signature, target);

@@ -1,0 +1,40 @@
+// The branches in which each node is needed.
+#include <algorithm>
+
+#include "codegen/fusion/group.hpp"
+
+namespace symx {
+
+std::vector<Conditions> find_conditions(const SizedGraph& graph) {
+  std::vector<Conditions> conditions(graph.nodes.size());
+  if (std::none_of(graph.nodes.begin(), graph.nodes.end(),
+                   [](const SizedNode& node) { return node.is_choice; }))
+    return conditions;
+  std::vector<bool> is_needed(graph.nodes.size());
+  for (const SizedGraph::Result& result : graph.results) {
+    if (result.node) is_needed[*result.node] = true;
+  }
+  for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
+    const SizedNode& node = graph[id];
+    if (!is_needed[id] && !node.can_fault()) continue;
+    for (std::size_t k = 0; k < node.operands.size(); ++k) {
+      const NodeId operand = node.operands[k];
+      Conditions own = conditions[id];
+      if (node.is_choice && k > 0 && !graph[node.operands[0]].is_one_of<sized::Number>())
+        own.emplace_back(node.operands[0], k == 1);
+      std::erase_if(own, [&](const auto& condition) {
+        return condition.first >= operand ||
+               (is_needed[operand] && !contains(conditions[operand], condition));
+      });
+      std::sort(own.begin(), own.end());
+      conditions[operand] = std::move(own);
+      is_needed[operand] = true;
+    }
+    // A kernel that is not skipped may read what a skipped one would have written, and must not take that for
+    // positions in memory.
+    if (node.dtype == DType::int64) conditions[id].clear();
+  }
+  return conditions;
+}
+
+}  // namespace symx

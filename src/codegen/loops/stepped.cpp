@@ -1,0 +1,104 @@
+// The memory of a loop that runs its body's kernels at each step. A slot is changed in place where that is
+// safe. Otherwise its next value goes to a spare buffer, or is another slot's, and the addresses change
+// places.
+#include <algorithm>
+
+#include "codegen/buffers.hpp"
+#include "codegen/loops/body.hpp"
+#include "codegen/stages.hpp"
+#include "core/shape.hpp"
+#include "core/support.hpp"
+
+namespace symx {
+namespace {
+
+/// Whether a slot's value moves to another, or comes from one.
+bool is_passed_on(const SteppedBody& body, int slot) {
+  const auto takes_it = [&](const SteppedBody::Slot& other) {
+    return !other.is_computed && other.next == slot;
+  };
+  const SteppedBody::Slot& own = body.slots[slot];
+  return own.is_computed ? std::any_of(body.slots.begin(), body.slots.end(), takes_it) : own.next != slot;
+}
+
+/// The slot whose buffer is free once the value of this one has been passed on, and so on down the line.
+int last_in_line(const SteppedBody& body, int slot) {
+  for (;;) {
+    const auto takes_it = [&](const SteppedBody::Slot& other) {
+      return !other.is_computed && other.next == slot;
+    };
+    const auto taker = std::find_if(body.slots.begin(), body.slots.end(), takes_it);
+    if (taker == body.slots.end()) return slot;
+    slot = static_cast<int>(taker - body.slots.begin());
+  }
+}
+
+}  // namespace
+
+/// A state lives where its first value is written, which is also where its last is wanted unless it is passed
+/// on.
+void Stager::place_slots(const SizedGraph& graph, NodeId loop, std::vector<BufferId>& buffers) {
+  const auto* stepped = graph[loop].as<sized::SteppedLoop>();
+  const auto* lanes = graph[loop].as<sized::LaneLoop>();
+  const auto slot_count =
+      stepped != nullptr ? std::ssize(stepped->body->slots) : std::ssize(lanes->body->slots);
+  for (int slot = 0; slot < slot_count; ++slot) {
+    const NodeId result = loop + 1 + slot;
+    const auto new_buffer = [&] {
+      return add_temporary(program_, graph[result].dtype, graph[result].size());
+    };
+    if (buffers[result] < 0 && (stepped != nullptr || lanes->body->slots[slot].is_wanted))
+      buffers[result] = new_buffer();
+    if (stepped == nullptr || !stepped->body->slots[slot].first) continue;
+    buffers[*stepped->body->slots[slot].first] =
+        is_passed_on(*stepped->body, slot) ? new_buffer() : buffers[result];
+  }
+}
+
+LoopStage Stager::stage_loop(const SizedGraph& graph, NodeId loop, const std::vector<BufferId>& buffers) {
+  const SteppedBody& body = *graph[loop].as<sized::SteppedLoop>()->body;
+  const bool is_while = !body.test.results.empty();
+  LoopStage stage{.repeat = {.steps = body.steps,
+                             .count = body.count ? buffers[*body.count] : -1,
+                             .faults = graph[loop].can_fault() ? faults_ : -1},
+                  .imports = collect(body.imports, [&](NodeId id) { return buffers[id]; }),
+                  .why_not_lanes = body.why_not_lanes};
+  std::vector<BufferId> states;
+  for (int slot = 0; slot < std::ssize(body.slots); ++slot) {
+    const NodeId result = loop + 1 + slot;
+    states.push_back(buffers[body.slots[slot].first.value_or(result)]);
+    stage.repeat.results.push_back({states.back(), buffers[result]});
+    stage.slots.insert(stage.slots.end(), {states.back(), buffers[result]});
+  }
+  const std::vector<BufferId> sources = concatenated(states, stage.imports);
+  if (body.count) stage.imports.push_back(stage.repeat.count);
+  if (is_while) {
+    stage.repeat.condition = stage.slots.emplace_back(add_temporary(program_, DType::boolean, 1));
+    stage.test = this->stage(body.test, sources, std::array{stage.repeat.condition});
+  }
+  const auto new_spare = [&](const SizedGraph::Result& result) {
+    return add_temporary(program_, result.dtype, element_count(result.shape));
+  };
+  const std::vector<BufferId> spares = collect(body.graph.results, new_spare);
+  stage.body = this->stage(body.graph, sources, spares, is_while && target_.is_gpu);
+
+  std::vector<Overwrite> wishes;
+  for (int slot = 0; slot < std::ssize(body.slots); ++slot) {
+    if (body.slots[slot].is_computed)
+      wishes.push_back({spares[body.slots[slot].next], states[last_in_line(body, slot)]});
+  }
+  const std::map<BufferId, BufferId> in_place = overwrite_where_safe(stage.body, wishes, false);
+  for (int slot = 0; slot < std::ssize(body.slots); ++slot) {
+    const SteppedBody::Slot& own = body.slots[slot];
+    BufferId from = own.is_computed ? spares[own.next] : states[own.next];
+    if (in_place.contains(from)) {
+      from = in_place.at(from);
+    } else if (own.is_computed) {
+      stage.repeat.rotation.push_back({states[last_in_line(body, slot)], stage.slots.emplace_back(from)});
+    }
+    if (from != states[slot]) stage.repeat.rotation.push_back({from, states[slot]});
+  }
+  return stage;
+}
+
+}  // namespace symx

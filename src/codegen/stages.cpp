@@ -1,0 +1,117 @@
+// From a sized graph to its stages.
+#include "codegen/stages.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "codegen/buffers.hpp"
+#include "codegen/loops/body.hpp"
+#include "core/support.hpp"
+
+namespace symx {
+
+bool Stage::can_fault() const {
+  if (loop) return loop->repeat.faults >= 0;
+  return kernel && std::any_of(kernel->exprs.begin(), kernel->exprs.end(),
+                               [](const Expr& expr) { return expr.can_fault(); });
+}
+
+std::vector<BufferId> Stage::reads() const {
+  std::vector<BufferId> buffers = collect(gates, [](const Gate& gate) { return gate.buffer; });
+  if (call) return concatenated(buffers, std::array{call->a, call->b});
+  if (loop) return concatenated(buffers, loop->imports, loop->slots);
+  for (const Expr& expr : kernel->exprs) {
+    if (expr.kind == Expr::kLoad) buffers.push_back(expr.source);
+  }
+  return buffers;
+}
+
+std::vector<BufferId> Stage::writes() const {
+  if (call) return {call->c};
+  return loop ? loop->slots : collect(kernel->all_stores(), [](const Store& store) { return store.buffer; });
+}
+
+void Stage::rename(const std::function<BufferId(BufferId)>& renamed) {
+  const auto update = [&](auto&... ids) { ((ids = ids < 0 ? ids : renamed(ids)), ...); };
+  for (Gate& gate : gates) update(gate.buffer);
+  if (copy) update(copy->from, copy->to);
+  if (call) update(call->a, call->b, call->c);
+  if (kernel) {
+    for (Store& store : kernel->stores) update(store.buffer);
+    for (KernelLoop& own : kernel->loops) {
+      for (Store& store : own.stores) update(store.buffer);
+    }
+    for (Expr& expr : kernel->exprs) {
+      if (expr.kind == Expr::kLoad) update(expr.source);
+    }
+  }
+  if (!loop) return;
+  for (auto* stages : {&loop->test, &loop->body}) {
+    for (Stage& stage : *stages) stage.rename(renamed);
+  }
+  for (auto* transfers : {&loop->repeat.rotation, &loop->repeat.results}) {
+    for (Transfer& transfer : *transfers) update(transfer.from, transfer.to);
+  }
+  for (auto* ids : {&loop->slots, &loop->imports}) {
+    for (BufferId& id : *ids) update(id);
+  }
+}
+
+BufferId add_temporary(Program& program, DType dtype, std::int64_t count) {
+  program.buffers.push_back({Buffer::kTemporary, dtype, count});
+  return static_cast<BufferId>(program.buffers.size()) - 1;
+}
+
+std::vector<Stage> Stager::stage(const SizedGraph& graph, std::span<const BufferId> sources,
+                                 std::span<const BufferId> results, bool shields_results) {
+  const Groups groups = fuse(graph, target_);
+  const auto first_own = static_cast<BufferId>(program_.buffers.size());
+  std::vector<BufferId> buffers = collect(graph.nodes, [&](const SizedNode& node) {
+    return node.is_one_of<sized::Load>() ? sources[node.as<sized::Load>()->source] : -1;
+  });
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (graph.results[i].node) buffers[*graph.results[i].node] = results[i];
+  }
+  for (const Group& group : groups.in_order) {
+    if (group.alone && graph[*group.alone].is_loop()) place_slots(graph, *group.alone, buffers);
+  }
+  for (const auto& [id, reason] : groups.why_stored) {
+    if (buffers[id] < 0) buffers[id] = add_temporary(program_, graph[id].dtype, graph[id].size());
+  }
+  if (explains_) {
+    program_.explanation += (program_.explanation.empty() ? "At these shapes:\n" : "In a loop:\n") +
+                            dump(graph) + "Stored values:\n";
+    for (const auto& [node, reason] : groups.why_stored)
+      program_.explanation +=
+          fmt::format("  {} in b{}, because {}\n", describe(graph, node), buffers[node], reason);
+  }
+  std::vector<Stage> stages =
+      collect(groups.in_order, [&](const Group& group) { return lower_group(graph, group, buffers); });
+  std::set<BufferId> pinned;
+  for (const Stage& stage : stages) {
+    if (shields_results && stage.call) pinned.insert(stage.call->c);
+  }
+  elide_copies(stages, [&](BufferId id) { return id >= first_own && !pinned.contains(id); });
+  return stages;
+}
+
+Stage Stager::lower_group(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers) {
+  Stage stage{.gates = collect(group.conditions, [&](const auto& condition) {
+                return Gate{buffers[condition.first], condition.second};
+              })};
+  const SizedNode* node = group.alone ? &graph[*group.alone] : nullptr;
+  if (node != nullptr && node->is_one_of<sized::SteppedLoop>()) {
+    stage.loop = stage_loop(graph, *group.alone, buffers);
+  } else if (node != nullptr && node->is_one_of<sized::Product>()) {
+    stage.call = LibraryCall{node->as<sized::Product>()->gemm, buffers[node->operands[0]],
+                             buffers[node->operands[1]], buffers[*group.alone]};
+    if (node->operands.size() == 3) stage.copy = Transfer{buffers[node->operands[2]], buffers[*group.alone]};
+  } else {
+    stage.kernel = lower(graph, group, buffers, faults_);
+    if (node != nullptr && node->is_one_of<sized::Scatter>())
+      stage.copy = Transfer{buffers[node->operands[0]], buffers[*group.alone]};
+  }
+  return stage;
+}
+
+}  // namespace symx

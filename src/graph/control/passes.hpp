@@ -1,0 +1,42 @@
+// The passes over loops and branches.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/settings.hpp"
+#include "graph/ir/call_shapes.hpp"
+#include "graph/ir/loop.hpp"
+
+namespace symx {
+
+/// Throws the user's shape errors, apart from those in a branch or a body that may never run. If there are
+/// such, returns a graph for this call in which each is raised when its code is reached.
+std::optional<Graph> check_shapes(const Graph& graph, std::span<const Binding> bindings, bool clamps_indices);
+
+/// Drops the state and outputs that nothing needs, and keeps only the last row of an output whose other rows
+/// nothing reads.
+Vars prune_loops(const Vars& roots);
+
+// A kernel may compute what no taken branch needs. These two make that harmless: there, a check passes and a
+// loop takes no step.
+/// It also lists the checks, in the graph and in each loop, so that they outlive the optimiser.
+Graph guard_hazards(const Graph& graph);
+/// For a body that is about to be batched, after which conditions and counts differ between lanes. Nodes
+/// older than `first` are no part of it.
+Vars guard_lanes(const Vars& roots, const Var& first);
+
+/// Moves sums over lanes out of the loops that only accumulate them, which can then be lane loops.
+Vars sink_sums(const Vars& roots, CallShapes& shapes, std::int64_t tape_bytes);
+
+/// Replaces each Recall by a stored history, or by checkpoints and loops that run again from them.
+Vars place_tapes(const Vars& roots, const CallShapes& shapes, std::int64_t tape_bytes);
+
+/// Those two, for an optimised graph at one call's shapes.
+Graph plan_loops(Graph graph, std::span<const Binding> bindings, const Settings& settings);
+
+/// Whether a loop takes at least one step, given what stands for its count, its first state and its
+/// condition.
+Var takes_a_step(const LoopParts& loop);
+
+}  // namespace symx

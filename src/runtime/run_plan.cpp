@@ -1,0 +1,258 @@
+// Runs a plan's instructions for one call.
+#include <algorithm>
+#include <cstring>
+
+#include "core/counters.hpp"
+#include "core/support.hpp"
+#include "runtime/plan.hpp"
+
+namespace symx {
+
+class Plan::Run {
+ public:
+  Run(const Plan& plan, std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,
+      std::byte* scratch, const Settings& settings)
+      : plan_(plan),
+        program_(plan.program_),
+        backend_(plan.backend_),
+        addresses_(addresses),
+        offsets_(offsets),
+        scratch_(scratch),
+        settings_(settings) {}
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() { totals.launches += launches_; }
+
+  void perform(std::span<const Instruction> list) {
+    for (std::size_t i = 0; i < list.size(); ++i) {
+      const Instruction& instruction = list[i];
+      if (const auto stretch = plan_.stretches_.find(&instruction); stretch != plan_.stretches_.end()) {
+        std::vector<DeviceCall> calls;
+        record(list.subspan(i, stretch->second.length), 1, calls);
+        stretch->second.replayer->run(std::move(calls), 1, settings_);
+        i += stretch->second.length - 1;
+      } else if (is_open(instruction.gates, i > 0 ? &list[i - 1] : nullptr)) {
+        std::visit([&](const auto& action) { perform(action); }, instruction.action);
+      }
+    }
+  }
+
+ private:
+  // ---- Single instructions ----
+
+  void fill_words(const Launch& launch, std::span<std::uint64_t> words) const {
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      const auto [kind, word] = launch.arguments[i];
+      words[i] = kind == KernelArgument::kAddress ? reinterpret_cast<std::uintptr_t>(addresses_[word]) : word;
+      if (kind == KernelArgument::kMoving) words[i] = launch.moving[word].value_at(offsets_);
+      if (kind != KernelArgument::kContents) continue;
+      const auto buffer = static_cast<std::uint32_t>(word);
+      std::memcpy(&words[i], addresses_[buffer] + (word >> 32),
+                  size_bytes(real_dtype(program_.buffers[buffer].dtype)));
+    }
+  }
+
+  GemmOperands operands_of(const LibraryCall& call) const {
+    const Gemm& gemm = call.gemm;
+    const auto value_of = [&](const Gemm::Factor& factor) {
+      const Complex argument =
+          factor.variable < 0 ? 1 : Scalar::load(addresses_[factor.variable], gemm.dtype).as<Complex>();
+      return Scalar(factor.constant * argument, gemm.dtype);
+    };
+    const auto start_of = [&](BufferId buffer, const Gemm::Matrix& matrix) {
+      return addresses_[buffer] + matrix.offset.value_at(offsets_) * size_bytes(gemm.dtype);
+    };
+    return {start_of(call.a, gemm.a), start_of(call.b, gemm.b), addresses_[call.c], value_of(gemm.alpha),
+            value_of(gemm.beta)};
+  }
+
+  std::int64_t bytes_of(BufferId id) const { return program_.buffers[id].size_bytes(); }
+
+  void perform(const Launch& launch) {
+    SmallBuffer<std::uint64_t> words(launch.arguments.size());
+    fill_words(launch, words);
+    plan_.module_->launch(launch, words, scratch_, settings_);
+    ++launches_;
+  }
+
+  void perform(const LibraryCall& call) {
+    backend_.gemm(call.gemm, operands_of(call), settings_);
+    ++launches_;
+  }
+
+  void perform(const Transfer& copy) {
+    backend_.copy(addresses_[copy.to], addresses_[copy.from], bytes_of(copy.to));
+  }
+
+  void perform(const Faults& faults) {
+    if (faults.action == Faults::kClear)
+      return backend_.clear(addresses_[faults.buffer], bytes_of(faults.buffer));
+    SmallBuffer<std::int64_t> indices(program_.checks.size());
+    backend_.read_status(reinterpret_cast<std::byte*>(indices.data()), addresses_[faults.buffer],
+                         bytes_of(faults.buffer));
+    for (std::size_t i = 0; i < indices.size(); ++i) {
+      const IndexCheck& check = program_.checks[i];
+      if (indices[i] != 0 && check.failure) check.failure->raise();
+      if (indices[i] != 0) fail_at<IndexError>(check.origin, "index {} {}.", indices[i], check.complaint);
+    }
+  }
+
+  /// Appends the calls, which will be made so many times.
+  void record(std::span<const Instruction> list, std::int64_t times, std::vector<DeviceCall>& calls) {
+    for (const Instruction& instruction : list) {
+      calls.push_back(std::visit(
+          Overloaded{
+              [&](const Launch& launch) -> DeviceCall {
+                KernelCall call{&launch, std::vector<std::uint64_t>(launch.arguments.size())};
+                fill_words(launch, call.words);
+                return call;
+              },
+              [&](const LibraryCall& call) -> DeviceCall {
+                return GemmCall{&call.gemm, operands_of(call)};
+              },
+              [&](const Transfer& copy) -> DeviceCall {
+                return CopyCall{addresses_[copy.to], addresses_[copy.from], bytes_of(copy.to)};
+              },
+              [&](const Faults& faults) -> DeviceCall {
+                return CopyCall{addresses_[faults.buffer], nullptr, bytes_of(faults.buffer)};
+              },
+              [](const Repeat&) -> DeviceCall { internal_error("a loop is among calls to be replayed"); }},
+          instruction.action));
+      if (!std::holds_alternative<CopyCall>(calls.back())) launches_ += times;
+    }
+  }
+
+  // ---- Branches ----
+
+  /// Waits for the device.
+  template <class T>
+  T read(BufferId id) const {
+    T value{};
+    if (program_.buffers[id].by_value)
+      std::memcpy(&value, addresses_[id], sizeof(T));
+    else
+      backend_.read_status(reinterpret_cast<std::byte*>(&value), addresses_[id], sizeof(T));
+    return value;
+  }
+
+  bool is_open(const std::vector<Gate>& gates, const Instruction* previous) {
+    if (gates.empty()) return true;
+    if (previous == nullptr || previous->gates != gates || std::holds_alternative<Repeat>(previous->action)) {
+      was_open_ = std::all_of(gates.begin(), gates.end(), [&](const Gate& gate) {
+        return (read<std::uint8_t>(gate.buffer) != 0) == gate.value;
+      });
+    }
+    return was_open_;
+  }
+
+  // ---- Loops ----
+
+  void perform(const Repeat& repeat) {
+    const std::vector<std::byte*> rotating =
+        collect(repeat.rotation, [&](const Transfer& move) { return addresses_[move.to]; });
+    const std::vector<std::byte*> homes =
+        collect(repeat.results, [&](const Transfer& move) { return addresses_[move.to]; });
+    const auto unwind = [&] {
+      for (std::size_t i = 0; i < rotating.size(); ++i) addresses_[repeat.rotation[i].to] = rotating[i];
+    };
+    if (repeat.progress >= 0) {
+      const std::int64_t steps = run_ahead(repeat);
+      const std::int64_t period = plan_.loops_.at(&repeat).period;
+      unwind();
+      for (std::int64_t left = period > 0 ? steps % period : steps; left > 0; --left) rotate(repeat);
+    } else if (repeat.condition >= 0) {
+      while (passes_test(repeat)) take_steps(repeat, 1);
+    } else {
+      take_steps(repeat, repeat.steps ? repeat.steps->value_at(offsets_) : read<std::int64_t>(repeat.count));
+    }
+    for (std::size_t i = 0; i < homes.size(); ++i) {
+      const auto [from, to] = repeat.results[i];
+      if (addresses_[from] != homes[i]) backend_.copy(homes[i], addresses_[from], bytes_of(to));
+    }
+    unwind();
+  }
+
+  void report_faults(const Repeat& repeat) {
+    if (repeat.faults >= 0) perform(Faults{Faults::kReport, repeat.faults});
+  }
+
+  bool passes_test(const Repeat& repeat) {
+    perform(repeat.test);
+    report_faults(repeat);
+    return read<std::uint8_t>(repeat.condition) != 0;
+  }
+
+  void rotate(const Repeat& repeat) {
+    SmallBuffer<std::byte*> before(repeat.rotation.size());
+    for (std::size_t i = 0; i < before.size(); ++i) before[i] = addresses_[repeat.rotation[i].from];
+    for (std::size_t i = 0; i < before.size(); ++i) addresses_[repeat.rotation[i].to] = before[i];
+  }
+
+  void take_steps(const Repeat& repeat, std::int64_t steps) {
+    const LoopSchedule& schedule = plan_.loops_.at(&repeat);
+    if (schedule.replayer && steps >= schedule.unrolled) {
+      const std::int64_t times = steps / schedule.unrolled;
+      std::vector<DeviceCall> calls;
+      for (std::int64_t step = 0; step < schedule.unrolled; ++step) {
+        record(repeat.body, times, calls);
+        rotate(repeat);
+      }
+      schedule.replayer->run(std::move(calls), times, settings_);
+      steps %= schedule.unrolled;
+    }
+    for (; steps > 0; --steps) {
+      perform(repeat.body);
+      rotate(repeat);
+    }
+  }
+
+  /// Runs a while loop in batches that grow with it, and returns how many of the steps counted. One that does
+  /// not costs a microsecond for each kernel, but a library call in full.
+  std::int64_t run_ahead(const Repeat& repeat) {
+    const LoopSchedule& schedule = plan_.loops_.at(&repeat);
+    const std::int64_t unit = std::max<std::int64_t>(schedule.unrolled, 1);
+    backend_.clear(addresses_[repeat.progress], bytes_of(repeat.progress));
+    for (std::int64_t done = 0;;) {
+      std::int64_t batch = schedule.calls_library ? std::max<std::int64_t>(2, done / 8)
+                           : done == 0            ? 4
+                                                  : std::max(unit, done / 4);
+      batch = batch < unit ? round_up(batch, std::clamp<std::int64_t>(schedule.period, 1, unit))
+                           : std::min<std::int64_t>(batch / unit, 16) * unit;
+      take_steps(repeat, batch);
+      report_faults(repeat);
+      const auto [has_ended, steps] = read<std::array<std::int64_t, 2>>(repeat.progress);
+      if (has_ended != 0) return steps;
+      done = steps;
+    }
+  }
+
+  const Plan& plan_;
+  const Program& program_;
+  Backend& backend_;
+  std::span<std::byte*> addresses_;
+  std::span<const std::int64_t> offsets_;
+  std::byte* scratch_;
+  const Settings& settings_;
+  std::int64_t launches_ = 0;
+  bool was_open_ = false;  // the gates of the last instruction
+};
+
+void Plan::run(std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,
+               const Settings& settings) const {
+  std::int64_t scratch_bytes = 0;
+  for (const Launch* launch : launches_with_scratch_)
+    scratch_bytes = std::max(scratch_bytes, backend_.scratch_bytes(*launch, settings));
+  // Scratch holds whole vectors, and small blocks are not aligned to those.
+  const Storage arena(backend_.memory(), arena_.size_bytes + (scratch_bytes > 0 ? scratch_bytes + 64 : 0));
+  std::byte* scratch = arena.data() + arena_.size_bytes;
+  if (scratch_bytes > 0) scratch += -reinterpret_cast<std::uintptr_t>(scratch) % 64;
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    const Buffer& buffer = program_.buffers[i];
+    if (buffer.role == Buffer::kConstant) addresses[i] = view_of(buffer.constant).data;
+    if (buffer.role == Buffer::kTemporary)
+      addresses[i] = arena.data() + std::max<std::int64_t>(arena_.offsets[i], 0);
+  }
+  Run(*this, addresses, offsets, scratch, settings).perform(program_.steps);
+}
+
+}  // namespace symx
