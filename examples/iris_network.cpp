@@ -3,9 +3,11 @@
 
 #include <cmath>
 #include <iostream>
+#include <numeric>
 
 #include "support/dataset.hpp"
-#include "support/loss_curve.hpp"
+#include "support/output_file.hpp"
+#include "support/plot.hpp"
 #include "support/program.hpp"
 #include "support/random.hpp"
 
@@ -75,7 +77,7 @@ Training train(const sx::Function& step) {
 
 void run(const examples::Arguments& arguments) {
   const std::string_view path = arguments.empty() ? "iris_loss.svg" : arguments[0];
-  examples::require_writable(path);
+  examples::require_writable(path, ".svg");
 
   const examples::Dataset data = examples::read_dataset(examples::iris_path());
   const sx::Shared x = sx::shared(data.values, "x"), labels = sx::shared(data.labels, "labels");
@@ -96,8 +98,13 @@ void run(const examples::Arguments& arguments) {
             << kSteps << '\n'
             << "accuracy: " << data.describe_share(correct) << '\n';
 
-  examples::write_loss_curve(path, "Cross-entropy of a 4-100-100-3 network on the iris data",
-                             training.losses);
+  std::vector<double> steps(kSteps);
+  std::iota(steps.begin(), steps.end(), 1);
+  examples::write_plot(path, {.title = "Cross-entropy of a 4-100-100-3 network on the iris data",
+                              .x_label = "Step",
+                              .y_label = "Loss",
+                              .series = {{.x = steps, .y = training.losses}},
+                              .logarithmic_y = true});
   std::cout << "loss curve: " << path << '\n';
 }
 

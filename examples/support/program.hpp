@@ -20,8 +20,9 @@ struct Program {
 /// Returns the exit status: 1 after reporting an exception, 2 for a wrong command line.
 int run_main(int argc, char** argv, const Program& program);
 
-/// A whole number from 1 to `most`. `what` names it in the error.
-std::size_t parse_count(std::string_view text, std::string_view what, std::size_t most);
+/// A whole number from `least` to `most`. `what` names it in the error.
+std::size_t parse_count(std::string_view text, std::string_view what, std::size_t most,
+                        std::size_t least = 1);
 
 std::filesystem::path iris_path();
 
