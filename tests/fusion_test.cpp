@@ -1,27 +1,10 @@
 // What the compiler saves, counted in launches, bytes and compiler runs.
 #include <cmath>
 
-#include "support/backend.hpp"
+#include "support/measure.hpp"
 
 namespace tests {
 namespace {
-
-/// The results and the costs of a function's first call.
-struct Measured {
-  sx::Outputs results;
-  std::int64_t launches = 0;
-  std::int64_t extra_bytes = 0;
-};
-
-Measured measure(const sx::Function& f, std::vector<Array> arguments) {
-  for (Array& argument : arguments) {
-    if (argument.rank() > 0) argument = argument.to(sx::current_device());
-  }
-  Measured call;
-  call.extra_bytes =
-      extra_bytes_in([&] { call.launches = launches_in([&] { call.results = f.call(arguments); }); });
-  return call;
-}
 
 /// The first value, the second, the first, and so on.
 Floats alternating(std::int64_t count, double first, double second) {
