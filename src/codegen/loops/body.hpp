@@ -46,4 +46,7 @@ struct SteppedBody {
   std::string why_not_lanes;
 };
 
+/// Where a result is a transpose of a lane loop's output, as under vmap, has the loop write it that way.
+void write_outputs_transposed(SizedGraph& graph);
+
 }  // namespace symx

@@ -17,24 +17,31 @@ constexpr std::size_t kMostOperands = 200;  // a GPU limits a kernel's arguments
 
 bool is_tiny(const Size& extent) { return extent.is_constant() && extent.value() <= 2 * kTinyExtent; }
 
-/// `buffer_of` gives the memory of each slot that is to be stored.
+struct Placement {
+  BufferId buffer = 0;
+  Sizes strides{};  // unless it is row-major
+};
+
+/// Returns whether some state is repeated within a lane.
 bool lower_loop(LaneKernel& shared, const LaneBody& body,
-                const std::function<std::optional<BufferId>(int)>& buffer_of) {
+                const std::function<Placement(int slot)>& placement_of) {
   LaneFrame frame(shared, body, nullptr);
   for (int slot = 1; slot < std::ssize(body.slots); ++slot) {
-    const std::optional<BufferId> buffer = buffer_of(slot);
+    if (!body.slots[slot].is_wanted) continue;
     const Sizes& shape = body.graph[body.slots[slot].value].shape;
     const bool is_state = body.slots[slot].first.has_value();
-    for (const Indices& indices : buffer ? shared.own_elements(shape) : std::vector<Indices>()) {
+    auto [buffer, strides] = placement_of(slot);
+    if (strides.empty()) strides = row_major_strides(concatenated(Sizes{body.slots[slot].rows}, shape));
+    const Sizes within_row(strides.end() - std::ssize(shape), strides.end());
+    std::optional<ExprId> row;
+    if (!is_state)
+      row =
+          shared.builder.apply(Op::multiply, {shared.kernel.loops[0].step, shared.builder.index(strides[0])});
+    for (const Indices& indices : shared.own_elements(shape)) {
       const Exprs value = is_state ? frame.final_value(slot, indices) : frame.output(slot, indices);
-      std::optional<ExprId> row;
-      if (!is_state)
-        row = shared.builder.apply(Op::multiply,
-                                   {shared.kernel.loops[0].step, shared.builder.index(product(shape))});
       std::vector<Store>& stores = is_state ? shared.kernel.stores : shared.kernel.loops[0].stores;
-      stores = concatenated(
-          std::move(stores),
-          shared.builder.element_stores(*buffer, address_of(indices, row_major_strides(shape)), value, row));
+      stores = concatenated(std::move(stores), shared.builder.element_stores(
+                                                   buffer, address_of(indices, within_row), value, row));
     }
   }
   frame.finish();
@@ -76,10 +83,7 @@ std::optional<sized::LaneLoop> try_lanes(const SizedGraph& outer, const std::sha
   // A lane that sums a long table by itself is only worth having among enough others to fill the machine.
   const bool is_crowded = product(plan.lanes).value() >= (target.is_gpu ? 1 << 14 : 64);
   LaneKernel shared(kernel, builder, {outer, read, memory}, whole_axes, is_crowded ? 1 << 16 : 256);
-  const auto buffer_of = [&](int slot) {
-    return body->slots[slot].is_wanted ? std::optional(0) : std::nullopt;
-  };
-  if (lower_loop(shared, *body, buffer_of) && !may_repeat) return std::nullopt;
+  if (lower_loop(shared, *body, [](int) { return Placement(); }) && !may_repeat) return std::nullopt;
   plan.reads.assign(reads.begin(), reads.end());
   return plan;
 }
@@ -205,7 +209,7 @@ void lower_lanes(const SizedGraph& outer, NodeId loop, const std::vector<BufferI
                     kMaxElements);
   shared.most_exprs = SIZE_MAX;
   lower_loop(shared, *plan.body, [&](int slot) {
-    return plan.body->slots[slot].is_wanted ? std::optional(buffers[loop + 1 + slot]) : std::nullopt;
+    return Placement{buffers[loop + 1 + slot], outer[loop + 1 + slot].as<sized::LoopResult>()->strides};
   });
 }
 

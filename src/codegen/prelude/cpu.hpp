@@ -190,6 +190,11 @@ HELPER bool all_in_one_period(idx first, idx step, int n, idx period) {
   return inside(first - quotient(first, period) * period + step * (n - 1), period);
 }
 
+/// An earlier one stays, since later ones may only follow from it.
+HELPER void report(i64* fault, i64 index) {
+  if (__atomic_load_n(fault, __ATOMIC_RELAXED) == 0) __atomic_store_n(fault, index, __ATOMIC_RELAXED);
+}
+
 /// Indices counted from the front, and held within the extent. One that needed holding goes to `fault`.
 template <class V>
 HELPER V checked(V indices, int n, idx extent, i64* fault) {
@@ -200,7 +205,7 @@ HELPER V checked(V indices, int n, idx extent, i64* fault) {
 #pragma GCC unroll 8
   for (int lane = 0; lane < kLanes<V>; ++lane) any_moved |= moved[lane];
   for (int lane = 0; any_moved != 0 && fault != nullptr && lane < n; ++lane) {
-    if (moved[lane] != 0) __atomic_store_n(fault, indices[lane], __ATOMIC_RELAXED);
+    if (moved[lane] != 0) report(fault, indices[lane]);
   }
   return held;
 }
@@ -208,7 +213,7 @@ HELPER V checked(V indices, int n, idx extent, i64* fault) {
 HELPER i64 checked(i64 index, idx extent, i64* fault) {
   const i64 counted = index < 0 ? index + extent : index;
   if (inside(counted, extent)) return counted;
-  if (fault != nullptr) __atomic_store_n(fault, index, __ATOMIC_RELAXED);
+  if (fault != nullptr) report(fault, index);
   return clamped(counted, extent);
 }
 

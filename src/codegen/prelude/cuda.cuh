@@ -149,11 +149,11 @@ HELPER bool inside(T position, T extent) {
   return wrapping(position) < wrapping(extent);
 }
 
-/// An index counted from the front, and held within the extent. If it needed holding it goes to `fault`.
+/// An index counted from the front, and held within the extent. The first to need holding goes to `fault`.
 HELPER i64 checked(i64 index, i64 extent, i64* fault) {
   const i64 counted = index < 0 ? index + extent : index;
   if (inside(counted, extent)) return counted;
-  if (fault != nullptr) *fault = index;
+  if (fault != nullptr && *fault == 0) *fault = index;
   return counted < 0 ? 0 : extent - 1;
 }
 

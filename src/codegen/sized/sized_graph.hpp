@@ -114,6 +114,8 @@ struct SteppedLoop {
 
 struct LoopResult {
   int slot;
+  /// For a lane loop's output that is written with its axes in another order: the stride of each that it had.
+  Sizes strides{};
 };
 
 /// In the body of a lane loop: the first operand at the position, along its first axis, that the second

@@ -1,4 +1,5 @@
 // Turns a graph and a call's signature into a sized graph.
+#include "codegen/loops/body.hpp"
 #include "codegen/sized/reads.hpp"
 #include "codegen/sized/specializer.hpp"
 #include "core/support.hpp"
@@ -232,6 +233,7 @@ SizedGraph specialize(const Graph& graph, const Signature& signature, const Targ
   for (const Var& var : graph.results) specializer.add_result(specializer.value_of(var));
   SizedGraph sized = specializer.take();
   sized.checks = std::move(call.checks);
+  write_outputs_transposed(sized);
   return sized;
 }
 

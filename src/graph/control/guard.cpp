@@ -68,8 +68,8 @@ bool is_hazard(const Node& node) {
 
 class Guard {
  public:
-  /// `oldest` is 0 unless the roots are about to be batched.
-  Guard(const Vars& roots, std::size_t oldest) : oldest_(oldest) {
+  /// `oldest` is 0 for a whole graph, whose checks are then listed.
+  Guard(const Vars& roots, std::size_t oldest, Lanes lanes) : oldest_(oldest), lanes_(lanes) {
     std::deque<Vars> of_loops;
     order_ = topological_order(roots, [&](const Node& node) -> std::span<const Var> {
       if (node.serial < oldest) return {};
@@ -142,7 +142,7 @@ class Guard {
       const Scalar* count = literal_value(loop.count());
       if (is_plain && (count == nullptr || loop.is_while() || !count->as<bool>()))
         premises.push_back({facts.position, Premise::kLoopRuns});
-      if (is_plain && oldest_ != 0 && is_hazard(node))
+      if (is_plain && lanes_ == Lanes::yes && is_hazard(node))
         premises.push_back({facts.position, Premise::kLaneRuns});
       pass(node.operands.first(1 + loop.firsts.size()), {});
       pass(loop.roots.first(1), {});
@@ -269,6 +269,7 @@ class Guard {
   }
 
   std::size_t oldest_;
+  Lanes lanes_;
   Vars order_;
   NodeMap<Facts> facts_;
   std::map<Scope, std::vector<Scope>> outer_scopes_;  // of each loop's
@@ -293,14 +294,14 @@ Graph guard_hazards(const Graph& graph) {
     if (node_of(var).is_check()) guarded.checks.push_back(var);
     if (!node_of(var).is_one_of<Choice, Loop>()) continue;
     const Vars pruned = prune_loops(graph.results);
-    const Guard guard(pruned, 0);
+    const Guard guard(pruned, 0, Lanes::no);
     return {graph.variables, guard.images(pruned), guard.outer_checks()};
   }
   return guarded;
 }
 
-Vars guard_lanes(const Vars& roots, const Var& first) {
-  return Guard(roots, node_of(first).serial).images(roots);
+Vars guard_body(const Vars& roots, const Var& first, Lanes lanes) {
+  return Guard(roots, node_of(first).serial, lanes).images(roots);
 }
 
 }  // namespace symx

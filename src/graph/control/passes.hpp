@@ -22,9 +22,11 @@ Vars prune_loops(const Vars& roots);
 // loop takes no step.
 /// It also lists the checks, in the graph and in each loop, so that they outlive the optimiser.
 Graph guard_hazards(const Graph& graph);
-/// For a body that is about to be batched, after which conditions and counts differ between lanes. Nodes
-/// older than `first` are no part of it.
-Vars guard_lanes(const Vars& roots, const Var& first);
+/// Whether a body is about to be batched, after which the lengths of its loops differ between lanes.
+enum class Lanes : bool { no, yes };
+/// For the nodes of a body, from `first` on. One that would be hoisted out of the body stays in it if whether
+/// it is needed varies.
+Vars guard_body(const Vars& roots, const Var& first, Lanes lanes);
 
 /// Moves sums over lanes out of the loops that only accumulate them, which can then be lane loops.
 Vars sink_sums(const Vars& roots, CallShapes& shapes, std::int64_t tape_bytes);

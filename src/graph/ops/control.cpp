@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/support.hpp"
+#include "graph/control/passes.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/ops/open_body.hpp"
@@ -28,6 +29,8 @@ Vars typed_state(Vars state, const Body& body) {
     try {
       const OpenBody open(rehearsal.step, true);
       next = body(given, rehearsal.step).state;
+    } catch (const TypeError&) {
+      throw;
     } catch (const Error&) {
       break;  // it may be refusing these particular numbers
     }
@@ -78,7 +81,7 @@ Step finish(LoopParts loop, std::size_t entries) {
     unchanging.push_back(loop.currents[k]);
     values.push_back(loop.firsts[k]);
   }
-  loop.set_roots(substitute(loop.roots(), unchanging, values));
+  loop.set_roots(guard_body(substitute(loop.roots(), unchanging, values), loop.step, Lanes::no));
   const Var node = loop.build();
   OpenBody::refuse_escaped(node);
   Step results;

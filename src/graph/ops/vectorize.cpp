@@ -124,7 +124,7 @@ Vars vmap(const std::function<Vars(const Vars&)>& body, const Vars& arguments, L
     return body(items);
   }();
   for (Var& result : results) result = convert_to(result, result.dtype());
-  results = batch(guard_lanes(results, index), concatenated(Vars{index}, items),
+  results = batch(guard_body(results, index, Lanes::yes), concatenated(Vars{index}, items),
                   concatenated(Vars{iota(count)}, arguments), count);
   for (Var& result : results) {
     OpenBody::refuse_escaped(result);

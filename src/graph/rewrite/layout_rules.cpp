@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/support.hpp"
+#include "graph/ir/loop.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/rewrite/rule.hpp"
@@ -30,6 +31,10 @@ std::optional<Var> earlier_extent(const Node& node) {
   const Node& array = first_operand(node);
   if (array.shaped_like != nullptr) return array.shaped_like->shape(axis);
   if (array.is_one_of<Iota>()) return array.operands[0];
+  if (array.is_one_of<Row>()) return array.operands[0].shape(axis + 1);
+  if (const auto* stacked = array.as<Stacked>())
+    return axis == 0 ? array.operands[1]
+                     : LoopView(array.operands[0]).outputs[stacked->entry].shape(axis - 1);
   if (array.is_one_of<Broadcast>()) return array.operands[1 + axis];
   if (const auto* permute = array.as<Permute>())
     return array.operands[0].shape(static_cast<int>(permute->axes[axis]));

@@ -91,8 +91,9 @@ class Transposer::LoopTransposition {
     Derivatives sums;
     for (const Seed& seed : seeds_) {
       const Var like = target_of(seed);
-      sums.push_back(is_outer(seed) ? std::optional(back.add_state(or_zeros_like({}, like), like))
-                                    : std::nullopt);
+      sums.push_back(is_outer(seed)
+                         ? std::optional(back.add_state(broadcast_like(cast(0, seed.node.dtype()), like)))
+                         : std::nullopt);
       // As the first term, it lets those for a few elements be added in place.
       if (is_outer(seed) && same(like, seed.like)) give(seed.node, *sums.back(), {}, false);
     }
@@ -120,7 +121,8 @@ class Transposer::LoopTransposition {
   /// loop. One that is broadcast further, as to all pairs, is summed at each step, for the sake of memory.
   bool is_summed_each_step(const Seed& seed) const {
     const auto has_its_rank = [&](const Var& first) { return first.rank() >= seed.node.rank(); };
-    return node_of(seed.node).is_one_of<Broadcast>() &&
+    const Node& node = node_of(seed.node);
+    return node.is_one_of<Broadcast>() && outer_.is_linear(node.operands[0]) &&
            std::none_of(loop_.firsts.begin(), loop_.firsts.end(), has_its_rank);
   }
   const Var& receiver_of(const Seed& seed) const {
