@@ -125,12 +125,15 @@ TEST_P(IfElse, ALoopInTheBranchNotTakenDoesNotRun) {
     return Step{{}, {guarded(v[0])}};
   });
   batch.expect(scanned.outputs[0], Longs{8, -1, 111, -1, 0});
-  const Var endless = iterate_while(
-      x, [](const Var& s) { return sum(s) > 0; }, diffuse);
-  batch.expect(ifelse(x(0) > 5, endless, -x), Doubles{-1, -2});
+  const auto endless = [&] {
+    return iterate_while(
+        x, [](const Var& s) { return sum(s) > 0; }, diffuse);
+  };
+  batch.expect(ifelse(x(0) > 5, endless(), -x), Doubles{-1, -2});
   batch.expect(ifelse(starts(3) >= 0, power(x, starts(3)), x), Doubles{1, 2});
   // It is the same at every step, and for every element, but may not be moved out of its branch.
-  batch.expect(iterate(3, x, [&](const Var& s) { return ifelse(s(0) > 5, endless, s + 1); }), Doubles{4, 5});
+  batch.expect(iterate(3, x, [&](const Var& s) { return ifelse(s(0) > 5, endless(), s + 1); }),
+               Doubles{4, 5});
   batch.expect(each_row(starts, [&](const Var& v) { return ifelse(v > 99, collatz_length(zero), v); }),
                Longs{6, 0, 27, -1, 1});
   batch.check();

@@ -211,10 +211,10 @@ TEST_P(LoopChecks, ALaneThatHasStoppedChecksNothing) {
 TEST_P(LoopChecks, AnEndlessLoopInABodyThatNeverRunsIsHarmless) {
   Batch batch;
   const Var x = batch.input(Doubles{1, 2}), zero = batch.input(0), zeros = batch.input(Longs{0, 0, 0});
-  const Var mixing = iterate_while(
-      x, [](const Var& s) { return sum(s) > 0; }, diffuse);
-  for (const Var& endless : {mixing, collatz_length(zero)}) {
-    const Unary step = [&](const Var& s) { return s + endless; };
+  const Unary positive = [](const Var& s) { return sum(s) > 0; };
+  const Unary mixing = [&](const Var& s) { return s + iterate_while(x, positive, diffuse); };
+  const Unary scalar = [&](const Var& s) { return s + collatz_length(zero); };
+  for (const Unary& step : {mixing, scalar}) {
     batch.expect(iterate(zero, x, step), Doubles{1, 2});
     batch.expect(iterate(zeros(0), x, step), Doubles{1, 2});
     batch.expect(iterate_while(
