@@ -20,7 +20,7 @@ namespace symx {
 SYMX_API Vars repeat(In steps, const Vars& state,
                      const std::function<Vars(const Vars& state, const Var& step)>& body);
 
-/// The first state for which the condition, a boolean scalar, is false.
+/// The first state for which the condition, a scalar, is false.
 SYMX_API Vars while_loop(const Vars& state, const std::function<Var(const Vars&)>& condition,
                          const std::function<Vars(const Vars&)>& body,
                          detail::Location location = detail::Location::here());

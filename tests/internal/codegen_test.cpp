@@ -74,7 +74,7 @@ TEST(Arena, LiveBuffersNeverOverlapAndDeadOnesAreReused) {
   constexpr int kLongestLife = 6;
   constexpr std::int64_t kLargest = 4096;
   std::mt19937 random(2);
-  Program program{.steps = std::vector<Step>(kCount + kLongestLife)};
+  Program program{.steps = std::vector<Instruction>(kCount + kLongestLife)};
   std::vector<int> last_use;
   for (int id = 0; id < kCount; ++id) {
     program.buffers.push_back(

@@ -38,7 +38,9 @@ class LaneEmitter final : public VectorPrinter {
     });
     const bool stops_early = kernel.loops[0].condition.has_value();
     if (lane_axis_)
-      ways_ = operations > 100 || nesting_.pairs_steps(0) ? 1 : operations > 12 || stops_early ? 2 : 4;
+      ways_ = operations > 100 || !nesting_.shared_by_pairs(0).empty() ? 1
+              : operations > 12 || stops_early                         ? 2
+                                                                       : 4;
   }
 
   EmittedKernel emit() {
@@ -231,16 +233,30 @@ class LaneEmitter final : public VectorPrinter {
     });
     const std::string t = fmt::format("t{}", number);
     const std::string count = fmt::format("steps{}", number);
+    out_.line("i64 {} = 0;", t);
     if (loop.count) out_.line("const i64 {} = {};", count, across_lanes(*loop.count, "greatest_lane"));
-    print_loop(loop, t, count, nesting_.pairs_steps(number),
-               [&](const std::string& now) { step(number, now); });
+    const std::set<ExprId> outside = defined_;
+    const Exprs shared = nesting_.shared_by_pairs(number);
+    const std::function<void()> start_pair = [&] {
+      define_step(loop, t);
+      compute(shared);
+      for (const ExprId id : nesting_.renewed_in_pairs(number)) defined_.erase(id);
+    };
+    print_loop(
+        loop, t, count, [&](const std::string& now) { step(number, now); },
+        shared.empty() ? nullptr : start_pair);
+    defined_ = outside;
+  }
+
+  void define_step(const KernelLoop& loop, const std::string& t) {
+    defined_.insert(loop.step);
+    out_.line("const i64 {} = {};", name(loop.step, 0), t);
   }
 
   void step(int number, const std::string& t) {
     const KernelLoop& loop = kernel_.loops[number];
     const std::set<ExprId> outside = defined_;
-    defined_.insert(loop.step);
-    out_.line("const i64 {} = {};", name(loop.step, 0), t);
+    define_step(loop, t);
     for_each_register(loop, [&](const KernelLoop::Register& own, const Expr& current, int way) {
       defined_.insert(own.current);
       out_.line("const {} {} = {};", type_of(current), name(own.current, way), register_name(own, way));

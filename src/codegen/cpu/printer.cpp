@@ -12,6 +12,8 @@ int lane_count(const Kernel& kernel, const Target& target, std::optional<AxisSet
   for (const Expr& expr : kernel.exprs) {
     if (!axes || (expr.axes & *axes) != 0) widest = std::max(widest, size_bytes(expr.dtype));
   }
+  for (const Store& store : kernel.all_stores())
+    widest = std::max(widest, size_bytes(kernel[store.value].dtype));
   return target.vector_bytes / widest;
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 /// Small, so that blocks whose lanes stop early make way, and few lanes still spread over the card.
 constexpr int kBlock = 128;
+constexpr int kRun = 8;  // steps
 
 class LaneEmitter final : public ThreadPrinter {
  public:
@@ -60,13 +61,37 @@ class LaneEmitter final : public ThreadPrinter {
                 values({first})[0]);
     }
     const std::string t = fmt::format("t{}", number);
+    out_.line("i64 {} = 0;", t);
     const std::string count = loop.count ? values({*loop.count})[0] : "";
-    print_loop(loop, t, count, nesting_.pairs_steps(number),
-               [&](const std::string& now) { step(number, now); });
+    if (const std::optional<ExprId> test = nesting_.counter_test(number)) take_runs(number, *test);
+    const Exprs shared = nesting_.shared_by_pairs(number);
+    const std::function<void()> start_pair = [&] {
+      bind(loop.step, t);
+      values(shared);
+      for (const ExprId id : nesting_.renewed_in_pairs(number)) forget(id);
+    };
+    print_loop(
+        loop, t, count, [&](const std::string& now) { step(number, now); },
+        shared.empty() ? nullptr : start_pair);
     for (ExprId id = 0; id < std::ssize(kernel_.exprs); ++id) {
       if (kernel_[id].kind == Expr::kFinal && kernel_[id].source == number)
         bind(id, register_name(number, kernel_[id].part));
     }
+  }
+
+  /// A step with few operations spends a fifth of its time on a counter that is far from its limit. The loop
+  /// proper takes the last steps, and finds out again if the rest of the condition has failed.
+  void take_runs(int number, ExprId test) {
+    const std::string counter = register_name(number, kernel_[kernel_[test].operands[0]].part);
+    const std::string limit = values({kernel_[test].operands[1]})[0];
+    block(fmt::format("while ({0} < {1} && wrapping({1}) - wrapping({0}) >= {2})", counter, limit, kRun),
+          [&] {
+            bind(test, "true");
+            for (int i = 0; i < kRun; ++i) {
+              block("", [&] { step(number, fmt::format("t{}", number)); });
+              out_.line("++t{};", number);
+            }
+          });
   }
 
   void step(int number, const std::string& t) {

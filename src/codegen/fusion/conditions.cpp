@@ -17,6 +17,11 @@ std::vector<Conditions> find_conditions(const SizedGraph& graph) {
   for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
     const SizedNode& node = graph[id];
     if (!is_needed[id] && !node.can_fault()) continue;
+    // A kernel that is not skipped may read what a skipped one would have written, and must not take that for
+    // positions in memory. So no kernel that writes int64 is skipped, nor what gives a scatter of them its
+    // positions.
+    const bool may_be_positions = node.dtype == DType::int64;
+    if (may_be_positions && node.is_one_of<sized::Scatter>()) conditions[id].clear();
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       const NodeId operand = node.operands[k];
       Conditions own = conditions[id];
@@ -30,9 +35,7 @@ std::vector<Conditions> find_conditions(const SizedGraph& graph) {
       conditions[operand] = std::move(own);
       is_needed[operand] = true;
     }
-    // A kernel that is not skipped may read what a skipped one would have written, and must not take that for
-    // positions in memory.
-    if (node.dtype == DType::int64) conditions[id].clear();
+    if (may_be_positions) conditions[id].clear();
   }
   return conditions;
 }

@@ -283,7 +283,8 @@ class Fuser {
     for (Evaluation& operand : operands_of(graph_, group.domain, evaluation)) {
       const SizedNode& node = graph_[operand.node];
       const auto* constant = node.as<sized::Number>();
-      group.has_guards |= node.is_one_of<sized::Inside, sized::Number>() && node.dtype == DType::boolean;
+      group.has_guards |= node.is_one_of<sized::Inside, sized::Number>() && node.dtype == DType::boolean &&
+                          !graph_[evaluation.node].is_loop();
       if (constant == nullptr || !constant->fixed) group.buffers.insert(operand.node);
       if (!node.is_leaf()) uses_[operand.node][number][std::move(operand.indices)] |= user_axes;
     }

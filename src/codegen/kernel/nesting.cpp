@@ -8,6 +8,13 @@
 
 namespace symx {
 
+namespace {
+
+constexpr std::size_t kLongestPairedStep = 400;  // for compile time
+constexpr int kDearestShortStep = 32;            // in additions
+
+}  // namespace
+
 Exprs Nesting::step_roots(int loop) const {
   const KernelLoop& own = kernel_.loops[loop];
   return concatenated(
@@ -46,17 +53,77 @@ const Exprs& Nesting::inputs(int loop) {
   return inputs_[loop] = std::move(fixed);
 }
 
-bool Nesting::pairs_steps(int loop) {
+Exprs Nesting::shared_by_pairs(int loop) {
   const KernelLoop& own = kernel_.loops[loop];
   const Exprs& fixed = inputs(loop);
   const Exprs step = needed_by(kernel_, step_roots(loop), fixed);
-  const auto has = [&](const auto& test) {
-    return std::any_of(step.begin(), step.end(),
-                       [&](ExprId id) { return !contains(fixed, id) && test(kernel_[id]); });
+  if (!own.count || own.backwards || step.size() > kLongestPairedStep) return {};
+  const auto is_step = [&](const Expr& e) {
+    return e.kind == Expr::kApply && e.op == Op::cast && e.dtype == DType::uint64 &&
+           e.operands[0] == own.step;
   };
-  return own.count && !own.backwards && step.size() < 400 &&
-         !has([](const Expr& e) { return e.kind == Expr::kFinal; }) &&
-         has([](const Expr& e) { return e.kind == Expr::kApply && e.op == Op::draw_cos; });
+  Exprs shared;
+  for (const ExprId id : step) {
+    const Expr& expr = kernel_[id];
+    if (contains(fixed, id)) continue;
+    if (expr.kind == Expr::kFinal) return {};
+    if (expr.kind != Expr::kApply) continue;
+    const Expr& last = kernel_[expr.operands.back()];
+    const bool halves_step = expr.op == Op::shift_right && is_step(kernel_[expr.operands[0]]) &&
+                             last.kind == Expr::kLiteral && last.value.as<std::uint64_t>() == 1;
+    const auto is_same_in_both = [&](ExprId operand) {
+      return contains(fixed, operand) || contains(shared, operand);
+    };
+    if (halves_step || std::all_of(expr.operands.begin(), expr.operands.end(), is_same_in_both))
+      shared.push_back(id);
+  }
+  return shared;
+}
+
+Exprs Nesting::renewed_in_pairs(int loop) {
+  const Exprs shared = shared_by_pairs(loop);
+  Exprs renewed = needed_by(kernel_, shared);
+  std::erase_if(renewed, [&](ExprId id) { return contains(shared, id) || contains(inputs(loop), id); });
+  return renewed;
+}
+
+bool Nesting::grows_by_at_most_one(ExprId next, ExprId current) const {
+  const Expr& expr = kernel_[next];
+  if (next == current || expr.kind != Expr::kApply) return next == current;
+  if (expr.op == Op::where)
+    return grows_by_at_most_one(expr.operands[1], current) && grows_by_at_most_one(expr.operands[2], current);
+  const auto is_one = [&](ExprId id) {
+    return kernel_[id].kind == Expr::kLiteral && kernel_[id].value == Scalar(1, expr.dtype);
+  };
+  return expr.op == Op::add && contains(expr.operands, current) &&
+         std::any_of(expr.operands.begin(), expr.operands.end(), is_one);
+}
+
+std::optional<ExprId> Nesting::counter_test(int loop) {
+  const KernelLoop& own = kernel_.loops[loop];
+  if (!own.condition) return std::nullopt;
+  int cost = 0;
+  for (const ExprId id :
+       needed_by(kernel_, concatenated(step_roots(loop), Exprs{*own.condition}), inputs(loop))) {
+    if (contains(inputs(loop), id)) continue;
+    cost += kernel_[id].kind == Expr::kFinal   ? kDearestShortStep
+            : kernel_[id].kind == Expr::kApply ? info(kernel_[id].op).cost
+                                               : 0;
+  }
+  for (Exprs parts{*own.condition}; cost < kDearestShortStep && !parts.empty();) {
+    const ExprId id = parts.back();
+    const Expr& part = kernel_[id];
+    parts.pop_back();
+    if (part.kind == Expr::kApply && part.op == Op::bit_and)
+      parts = concatenated(std::move(parts), part.operands);
+    if (part.kind != Expr::kApply || part.op != Op::less || !contains(inputs(loop), part.operands[1]))
+      continue;
+    const Expr& counter = kernel_[part.operands[0]];
+    if (counter.kind == Expr::kRegister && counter.source == loop && is_integer(counter.dtype) &&
+        grows_by_at_most_one(own.registers[counter.part].next, part.operands[0]))
+      return id;
+  }
+  return std::nullopt;
 }
 
 }  // namespace symx

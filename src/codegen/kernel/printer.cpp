@@ -131,17 +131,18 @@ Texts Printer::state_names(char letter, int reduction, const std::string& suffix
 }
 
 void Printer::print_loop(const KernelLoop& loop, const std::string& t, const std::string& count,
-                         bool in_pairs, const std::function<void(const std::string&)>& step) {
-  if (!in_pairs) {
-    return block(loop.backwards
-                     ? fmt::format("for (i64 {0} = {1}; {0}-- > 0;)", t, count)
-                     : fmt::format("for (i64 {0} = 0; {1}; ++{0})", t, loop.count ? t + " < " + count : ""),
+                         const std::function<void(const std::string&)>& step,
+                         const std::function<void()>& start_pair) {
+  if (!start_pair) {
+    return block(loop.backwards ? fmt::format("for ({0} = {1}; {0}-- > 0;)", t, count)
+                                : fmt::format("for (; {1}; ++{0})", t, loop.count ? t + " < " + count : ""),
                  [&] { step(t); });
   }
-  // The compiler sees that half of either step is the same number, and so finds what they share.
-  block(fmt::format("for (i64 {0} = 0; {0} < {1}; {0} += 2)", t, count), [&] {
+
+  block(fmt::format("for (; {0} < {1}; {0} += 2)", t, count), [&] {
+    start_pair();
     block("", [&] { step(t); });
-    out_.line("if (({} | 1) >= {}) break;", t, count);
+    out_.line("if ({} + 1 >= {}) break;", t, count);
     block("", [&] { step("(" + t + " | 1)"); });
   });
 }

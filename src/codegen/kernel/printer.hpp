@@ -64,15 +64,18 @@ class Printer {
   /// Defines now what the roots need that does not vary along `varying` and is ready after `passes` passes.
   void hoist(const Exprs& roots, AxisSet varying, int passes);
   void bind(ExprId id, std::string text);
+  void forget(ExprId id) { names_.erase(id); }
   /// Binds the results of a reduction.
   void bind_reduced(int reduction, const Texts& state);
   /// Prints `state = combine(state, other)`.
   void accumulate(const Reduction& reduction, const Texts& state, const Texts& other);
   /// "a2" for reduction 2, or "a2_0" and "a2_1" if its state has several parts.
   Texts state_names(char letter, int reduction, const std::string& suffix = "") const;
-  /// A loop over `t`, one step or two at a time. `step` prints one, given its number. `count` is an element.
-  void print_loop(const KernelLoop& loop, const std::string& t, const std::string& count, bool in_pairs,
-                  const std::function<void(const std::string&)>& step);
+  /// A loop over the variable `t`. `count` is an element, and `step` prints a step, given its number. With
+  /// `start_pair`, which prints what they share, it takes two at a time.
+  void print_loop(const KernelLoop& loop, const std::string& t, const std::string& count,
+                  const std::function<void(const std::string&)>& step,
+                  const std::function<void()>& start_pair);
   /// Defines the axes from their position in row-major order.
   void decode(const std::vector<int>& axes, const std::string& position);
 

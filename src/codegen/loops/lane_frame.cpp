@@ -28,6 +28,8 @@ LaneFrame::LaneFrame(LaneKernel& shared, const LaneBody& body, LaneFrame* outer)
 Exprs LaneFrame::outer_value(NodeId id, const Indices& indices) {
   if (outer_ != nullptr) return outer_->value({id, indices});
   const SizedGraph& graph = shared_.outside.graph;
+  if (graph[id].is_view() && graph[graph[id].operands[0]].shape.empty())
+    return shared_.outside.read({graph[id].operands[0], {}});
   if (!shared_.is_computed(axes_of(indices))) return shared_.outside.read({id, indices});
   const auto [address, offset] = shared_.split(address_of(indices, graph.strides_of(id)));
   return builder_.load_element(shared_.outside.memory(id), graph[id].dtype, address, offset);
@@ -45,11 +47,11 @@ Exprs LaneFrame::value(const Evaluation& root) {
   for (std::vector<Evaluation> stack{root}; !stack.empty();) {
     const Evaluation element = stack.back();
     const SizedNode& node = graph_[element.node];
-    require(!node.is_one_of<sized::Scatter, Prefix, sized::Product>(),
-            "it has a scatter, a running total or a large product");
+    require(!node.is_one_of<sized::Scatter, sized::Product>(), "it has a scatter or a large product");
     require(shared_.kernel.exprs.size() < shared_.most_exprs && values_.size() / 8 < shared_.most_exprs,
             "its body is too long");
-    const bool asks_itself = graph_.needs_loop(node) || node.is_one_of<sized::Row, sized::LoopResult>();
+    const bool asks_itself =
+        graph_.needs_loop(node) || node.is_one_of<Prefix, sized::Row, sized::LoopResult>();
     const std::vector<Evaluation> operands = asks_itself || values_.contains(element)
                                                  ? std::vector<Evaluation>()
                                                  : operands_of(graph_, {}, element);
@@ -80,6 +82,7 @@ Exprs LaneFrame::compute(const Evaluation& element, const std::vector<Evaluation
   if (node.is_leaf()) return builder_.leaf(node, indices, -1 - element.node * 64 - loop_);
   if (node.is_one_of<sized::LoopResult>()) return inner_result(node, indices);
   if (graph_.needs_loop(node)) return reduce_in_loop(element);
+  if (node.is_one_of<Prefix>()) return running_total(element);
   if (node.is_one_of<sized::Row>()) {
     const IndexExpr row =
         shared_.computed_index(value({node.operands[1], {}})[0], graph_[node.operands[0]].shape[0]);
@@ -132,6 +135,23 @@ Exprs LaneFrame::reduce_in_loop(const Evaluation& element) {
   }
   if (finds_position(reducer)) return {state.back()};
   return collect(state, [&](ExprId part) { return builder_.cast(part, dtype); });
+}
+
+/// Along a tiny axis.
+Exprs LaneFrame::running_total(const Evaluation& element) {
+  const SizedNode& node = graph_[element.node];
+  const auto [reducer, axis] = *node.as<Prefix>();
+  const IndexExpr& position = element.indices[axis];
+  require(position.terms().empty() && position.offset().is_constant() &&
+              node.shape[axis].value() <= 2 * kTinyExtent,
+          "it has a long running total");
+  Exprs last = value({node.operands.back(), element.indices});
+  if (position == IndexExpr()) return last;
+  Evaluation previous = element;
+  previous.indices[axis] = position - Size(1);
+  const Exprs before = value(previous);
+  if (reducer != Reducer::recurrence) return builder_.combine(reducer, before, last);
+  return builder_.sum(builder_.product(value({node.operands[0], element.indices}), before), last);
 }
 
 // ---- Inner loops ----

@@ -96,6 +96,7 @@ class LaneFrame {
   Exprs compute(const Evaluation& element, const std::vector<Evaluation>& operands);
   Exprs load(int source, const Indices& indices);
   Exprs reduce_in_loop(const Evaluation& element);
+  Exprs running_total(const Evaluation& element);
   Exprs inner_result(const SizedNode& result, const Indices& indices);
   LaneFrame& inner(NodeId loop);
 

@@ -8,11 +8,7 @@ HELPER f32 as_floating(u32 bits) { return f32_from_bits(bits); }
 HELPER f64 as_floating(u64 bits) { return f64_from_bits(bits); }
 
 /// Of the low 32 bits of each.
-HELPER u64 word_product(u64 a, u64 b) {
-  u64 product;
-  asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(u32(a)), "r"(u32(b)));
-  return product;
-}
+HELPER u64 word_product(u64 a, u64 b) { return u64(u32(a)) * u32(b); }
 
 template <class T>
 HELPER T exact_fma(T a, T b, T c) {

@@ -50,7 +50,11 @@ class Deferral {
     if (node.is_one_of<Choice>()) return rebuild_choice(node);
     if (node.is_one_of<Final, Stacked>() && failure_of(node.operands[0]) != nullptr)
       return without_steps(node);
-    return with_operands(var, images(node.operands));
+    if (!node.is_one_of<Loop>()) return with_operands(var, images(node.operands));
+    // A capture that has failed may no longer be one.
+    const LoopView loop(node);
+    return make_node(node.primitive,
+                     images(concatenated(Vars{loop.count()}, loop.firsts, loop.parameters, loop.roots)));
   }
 
   Var rebuild_choice(const Node& node) {

@@ -78,7 +78,9 @@ class Guard {
     for (std::size_t i = 0; i < order_.size(); ++i) note(node_of(order_[i]), i);
     for (const Var& root : roots) facts_[&node_of(root)].needed.add({});
     for (std::size_t i = order_.size(); i-- > 0;) pass_needs_on(node_of(order_[i]));
-    for (const Var& var : order_) {
+    order_premises();
+    for (const Var& var :
+         topological_order(roots, [&](const Node& node) { return std::span(facts_.at(&node).after); })) {
       if (facts_.at(&node_of(var)).has_hazards) rebuild(var);
     }
   }
@@ -98,6 +100,8 @@ class Guard {
     std::size_t position = 0;
     bool has_hazards = false;  // itself, or behind it
     Occasions needed;
+    Vars after;  // the nodes with hazards that are rebuilt first: its operands, and the sources of its
+                 // premises
     std::optional<Var> image;
   };
 
@@ -110,11 +114,9 @@ class Guard {
     Facts& facts = facts_[&node];
     facts.position = position;
     if (node.serial < oldest_) return;
-    const std::span<const Var> operands = node.value_operands();
-    const auto has_hazards = [&](const Var& var) { return facts_[&node_of(var)].has_hazards; };
-    facts.has_hazards = is_hazard(node) || std::any_of(operands.begin(), operands.end(), has_hazards);
-    if (node.is_one_of<Loop>())
-      facts.has_hazards |= std::any_of(LoopView(node).roots.begin(), LoopView(node).roots.end(), has_hazards);
+    facts.after = node.is_one_of<Loop>() ? computed_operands(node) : to_vector(node.value_operands());
+    std::erase_if(facts.after, [&](const Var& var) { return !facts_.at(&node_of(var)).has_hazards; });
+    facts.has_hazards = is_hazard(node) || !facts.after.empty();
   }
 
   void pass_needs_on(const Node& node) {
@@ -138,11 +140,11 @@ class Guard {
       const LoopView loop(node);
       note_nesting(node, loop);
       Term premises;
-      const bool is_plain = loop.count().rank() == 0 && loop.condition().rank() == 0;
+
       const Scalar* count = literal_value(loop.count());
-      if (is_plain && (count == nullptr || loop.is_while() || !count->as<bool>()))
+      if (count == nullptr || loop.is_while() || !count->as<bool>())
         premises.push_back({facts.position, Premise::kLoopRuns});
-      if (is_plain && lanes_ == Lanes::yes && is_hazard(node))
+      if (!loop.has_lanes() && lanes_ == Lanes::yes && is_hazard(node))
         premises.push_back({facts.position, Premise::kLaneRuns});
       pass(node.operands.first(1 + loop.firsts.size()), {});
       pass(loop.roots.first(1), {});
@@ -181,25 +183,64 @@ class Guard {
                                               : concatenated(Vars{loop.condition()}, loop.firsts);
   }
 
-  /// It must not depend on the node, nor on a step of a loop that the node is outside of.
-  bool is_available(const Premise& premise, const Node& node) const {
+  /// It must not depend on a step of a loop that the node is outside of.
+  bool is_in_scope(const Premise& premise, const Node& node) const {
     std::vector<Scope> open = surroundings(node);
     if (premise.kind >= Premise::kLoopRuns) {
-      const Scope own = LoopView(order_[premise.position]).scope;
+      const LoopView loop(order_[premise.position]);
+      // Asking whether any lane runs takes a reduction. What was written for the lanes has its guards
+      // already.
+      if (loop.has_lanes() && (!node.is_one_of<Loop>() || LoopView(node).has_lanes())) return false;
+      const Scope own = loop.scope;
       if (contains(open, own) != (premise.kind == Premise::kLaneRuns)) return false;
       open.push_back(own);
     }
     const Vars sources = sources_of(premise);
     return std::all_of(sources.begin(), sources.end(), [&](const Var& var) {
       const Node& source = node_of(var);
-      const Facts& facts = facts_.at(&source);
+
       // A scope without a loop is that of a body that is still being built.
       const auto is_open = [&](Scope scope) {
         return contains(open, scope) || !outer_scopes_.contains(scope);
       };
-      return (!facts.has_hazards || facts.position < facts_.at(&node).position) &&
-             (!source.scopes || std::all_of(source.scopes->begin(), source.scopes->end(), is_open));
+      return !source.scopes || std::all_of(source.scopes->begin(), source.scopes->end(), is_open);
     });
+  }
+
+  /// A premise with hazards of its own is guarded first, unless it needs the node. Those that precede the
+  /// node cannot, so they are all admitted before any other is looked into.
+  void order_premises() {
+    std::vector<std::pair<const Node*, Var>> later;
+    for (const Var& var : order_) {
+      Facts& facts = facts_.at(&node_of(var));
+      for (const Term& term :
+           facts.has_hazards&& is_hazard(node_of(var)) ? facts.needed.terms() : std::vector<Term>()) {
+        for (const Premise& premise : term) {
+          for (const Var& source : is_in_scope(premise, node_of(var)) ? sources_of(premise) : Vars()) {
+            const Facts& of_source = facts_.at(&node_of(source));
+            if (of_source.has_hazards && of_source.position < facts.position) facts.after.push_back(source);
+            if (of_source.has_hazards && of_source.position > facts.position)
+              later.emplace_back(&node_of(var), source);
+          }
+        }
+      }
+    }
+    for (const auto& [node, source] : later) {
+      const Vars behind =
+          topological_order({source}, [&](const Node& each) { return std::span(facts_.at(&each).after); });
+      if (std::none_of(behind.begin(), behind.end(),
+                       [node = node](const Var& v) { return &node_of(v) == node; }))
+        facts_.at(node).after.push_back(source);
+    }
+  }
+
+  bool is_available(const Premise& premise, const Node& node) const {
+    const Vars& after = facts_.at(&node).after;
+    const Vars sources = sources_of(premise);
+    return is_in_scope(premise, node) && std::all_of(sources.begin(), sources.end(), [&](const Var& source) {
+             return !facts_.at(&node_of(source)).has_hazards ||
+                    std::any_of(after.begin(), after.end(), [&](const Var& v) { return same(v, source); });
+           });
   }
 
   // ---- Rebuilding ----
@@ -255,7 +296,7 @@ class Guard {
     LoopParts loop(view);
     if (needed) {
       // The promise to leave alone the lanes that have stopped must hold for these too.
-      for (std::size_t k = 0; k < loop.nexts.size() && loop.count.rank() + loop.condition.rank() > 0; ++k)
+      for (std::size_t k = 0; k < loop.nexts.size() && view.has_lanes(); ++k)
         loop.nexts[k] = where(*needed, loop.nexts[k], loop.currents[k]);
       if (view.is_while())
         loop.condition = loop.condition & *needed;

@@ -31,10 +31,13 @@ Vars guard_body(const Vars& roots, const Var& first, Lanes lanes);
 /// Moves sums over lanes out of the loops that only accumulate them, which can then be lane loops.
 Vars sink_sums(const Vars& roots, CallShapes& shapes, std::int64_t tape_bytes);
 
+/// The same for scatters into an array that the loop does not read.
+Vars sink_scatters(const Vars& roots, CallShapes& shapes, std::int64_t tape_bytes);
+
 /// Replaces each Recall by a stored history, or by checkpoints and loops that run again from them.
 Vars place_tapes(const Vars& roots, const CallShapes& shapes, std::int64_t tape_bytes);
 
-/// Those two, for an optimised graph at one call's shapes.
+/// Those three, for an optimised graph at one call's shapes.
 Graph plan_loops(Graph graph, std::span<const Binding> bindings, const Settings& settings);
 
 /// Whether a loop takes at least one step, given what stands for its count, its first state and its

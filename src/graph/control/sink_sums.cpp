@@ -17,9 +17,7 @@ class Totals {
   Totals(const LoopView& loop, const CallShapes& shapes)
       : loop_(loop), shapes_(shapes), nodes_(nodes_within(loop.scope, loop.roots)) {
     // Only a derivative may have a product distributed over a sum, or store a term for each step.
-    is_derivative_ = std::any_of(loop.captures.begin(), loop.captures.end(),
-                                 [](const Var& v) { return node_of(v).is_one_of<Loop>(); }) ||
-                     loop.backwards;
+    is_derivative_ = loop.is_derivative();
     for (const Var& var : nodes_) {
       if (is_sum_over_lanes(node_of(var))) is_total_.try_emplace(&node_of(var));
     }

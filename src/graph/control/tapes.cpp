@@ -327,17 +327,8 @@ Vars place_tapes(const Vars& roots, const CallShapes& shapes, std::int64_t tape_
   const Walk walk(roots);
   TapePlacer placer(walk, shapes, tape_bytes);
   if (!placer.has_work()) return roots;
-  return prune_loops(
-      walk.transform([&](const Var& old, Vars operands) { return placer.visit(old, std::move(operands)); }));
-}
-
-Graph plan_loops(Graph graph, std::span<const Binding> bindings, const Settings& settings) {
-  CallShapes shapes(graph, bindings, settings.clamp_bounds);
-  Vars roots =
-      settings.math >= Math::stable ? sink_sums(graph.roots(), shapes, settings.tape_bytes) : graph.roots();
-  for (const Var& root : roots) shapes.add(root);
-  graph.set_roots(place_tapes(roots, shapes, settings.tape_bytes));
-  return graph;
+  return walk.transform(
+      [&](const Var& old, Vars operands) { return placer.visit(old, std::move(operands)); });
 }
 
 }  // namespace symx

@@ -166,6 +166,11 @@ std::vector<Need> find_needs(const Graph& graph) {
       note(moving, x.first(1));
     if (node.is_one_of<Iota>()) note(extents, x.first(1));
     if (node.is_one_of<Broadcast, Reshape, Stacked>()) note(extents, x.subspan(1));
+    // Such a count may size a tape, or the values that a loop scatters.
+    if (node.is_one_of<Loop>() &&
+        std::any_of(LoopView(node).nexts.begin(), LoopView(node).nexts.end(),
+                    [](const Var& next) { return node_of(next).is_one_of<Scatter>(); }))
+      note(extents, x.first(1));
     if (node.is_one_of<Recall>()) note(extents, node_of(x[0]).operands.first(1));
   }
   NodeMap<Need> needs;

@@ -92,6 +92,11 @@ bool LoopView::is_while() const {
   return steps != nullptr && steps->as<std::int64_t>() == kUnbounded;
 }
 
+bool LoopView::is_derivative() const {
+  return backwards || std::any_of(captures.begin(), captures.end(),
+                                  [](const Var& var) { return node_of(var).is_one_of<Loop>(); });
+}
+
 LoopParts::LoopParts(Var steps, bool runs_backwards)
     : scope(new_scope()),
       backwards(runs_backwards),

@@ -26,6 +26,9 @@ struct LoopView {
   const Var& step() const { return parameters[0]; }
   const Var& condition() const { return roots[0]; }
   bool is_while() const;
+  /// Whether it recalls another, or runs backwards as transposes do.
+  bool is_derivative() const;
+  bool has_lanes() const { return count().rank() + condition().rank() > 0; }
 
   Scope scope;
   bool backwards;

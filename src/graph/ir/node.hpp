@@ -93,6 +93,8 @@ class detail::Node {
   bool is_within(Scope scope) const {
     return scopes && std::binary_search(scopes->begin(), scopes->end(), scope);
   }
+  /// The number of such bodies. An operand with fewer is computed outside the innermost.
+  std::size_t depth() const { return scopes ? scopes->size() : 0; }
   /// The operands whose elements are read. They come first. A loop's are those that it takes from outside.
   std::span<const Var> data_operands() const;
   /// Those, and the operands that hold a derivative rule.

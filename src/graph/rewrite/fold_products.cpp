@@ -164,8 +164,7 @@ class ProductFolder {
     for (const int side : {1, 0}) {
       const std::optional<OpenProduct> product = private_product(node.operands[side]);
       // That would draw a product into a loop that it is outside of.
-      const auto depth = [](const Node& of) { return of.scopes ? of.scopes->size() : 0; };
-      if (depth(node_of(node.operands[side])) < depth(node)) continue;
+      if (node_of(node.operands[side]).depth() < node.depth()) continue;
       const Scaled addend = absorb_private_factor(node.operands[1 - side], sign(1 - side));
       if (!product || addend.value.rank() != node.operands[side].rank() || !log_.admit("sum_into_product"))
         continue;

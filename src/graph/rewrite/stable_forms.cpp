@@ -24,7 +24,8 @@ class PrivateCopy {
       const Var* twin = originals_.find(&node_of(copy));
       forms.try_emplace(&node, twin != nullptr && !forms.contains(&node_of(*twin)) ? *twin : rebuilt(copy));
     }
-    if (is_leaf_.contains(&node) && !node.is_variable()) copy = simplifier_.settle(placeholder(copy));
+    if (is_leaf_.contains(&node) && !node.is_variable())
+      copy = simplifier_.settle(node.on_host ? input(node.dtype, {}) : placeholder(copy));
     // Of equal nodes the latest is taken, as the likeliest to be the one that the next formula was written
     // with.
     *originals_.try_emplace(&node_of(copy), var).first = var;

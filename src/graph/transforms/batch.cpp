@@ -147,7 +147,7 @@ class Batcher {
   /// An entry is batched if its first value is, or its next. Once there are lanes, every entry has them.
   Var operator()(const Loop& /*loop*/, const Var& y) const {
     const LoopView old(y);
-    const bool had_lanes = old.count().rank() + old.condition().rank() > 0;
+    const bool had_lanes = old.has_lanes();
     bool has_lanes = had_lanes || is_batched(old.count());
     std::vector<bool> varies = collect(old.firsts, [&](const Var& x) { return is_batched(x); });
     for (;;) {

@@ -1,0 +1,20 @@
+// The passes over loops that need a call's sizes, in order.
+#include "graph/control/passes.hpp"
+
+namespace symx {
+
+Graph plan_loops(Graph graph, std::span<const Binding> bindings, const Settings& settings) {
+  CallShapes shapes(graph, bindings, settings.clamp_bounds);
+  Vars roots = graph.roots();
+  const auto advance = [&](const Vars& next) {
+    roots = prune_loops(next);
+    for (const Var& root : roots) shapes.add(root);
+  };
+  if (settings.math >= Math::stable) advance(sink_sums(roots, shapes, settings.tape_bytes));
+  advance(sink_scatters(roots, shapes, settings.tape_bytes));
+  advance(place_tapes(roots, shapes, settings.tape_bytes));
+  graph.set_roots(roots);
+  return graph;
+}
+
+}  // namespace symx
