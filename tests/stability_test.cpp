@@ -132,6 +132,12 @@ TEST_P(GradientCost, AStepOnAFewRowsCostsThoseRows) {
   EXPECT_TRUE(holds(eval(table(sx::slice(7, 12), 3)), Doubles{0.75, 0, 0.5, 0, 0.5}));
 }
 
+TEST_P(Stability, AScalarThatIsDifferentiatedByMayAlsoPickAnElement) {
+  const Var a = sx::scalar<double>("a"), x = sx::vector<double>("x"), p = 2 * a;
+  const auto f = sx::function({a, x}, grad(x(cast(p, DType::int64)) * log(1 + exp(p)), p));
+  EXPECT_TRUE(matches(f(0.0, Doubles{6, 7}), 3.0, {.relative = 1e-15}));
+}
+
 TEST_P(Stability, ManySmallTermsForOneElementAreNotLost) {
   const Var c = sx::vector<float>("c"), i = sx::vector<int>("i");
   const auto got = sx::function({c, i}, {c - 0.001 * grad(mean(c(i)), c), segment_sum(0.1F * c(i), i, 1)})(

@@ -61,15 +61,14 @@ class Occasions {
   std::vector<Term> terms_;
 };
 
-bool is_hazard(const Node& node) {
-  return node.is_check() ||
-         (node.is_one_of<Loop>() && (LoopView(node).is_while() || !node_of(LoopView(node).count()).on_host));
+bool has_data_length(const Node& node) {
+  return node.is_one_of<Loop>() && (LoopView(node).is_while() || !node_of(LoopView(node).count()).on_host);
 }
 
 class Guard {
  public:
   /// `oldest` is 0 for a whole graph, whose checks are then listed.
-  Guard(const Vars& roots, std::size_t oldest, Lanes lanes) : oldest_(oldest), lanes_(lanes) {
+  Guard(const Vars& roots, std::size_t oldest, std::optional<Scope> lanes) : oldest_(oldest), lanes_(lanes) {
     std::deque<Vars> of_loops;
     order_ = topological_order(roots, [&](const Node& node) -> std::span<const Var> {
       if (node.serial < oldest) return {};
@@ -110,6 +109,18 @@ class Guard {
     return facts != nullptr && facts->image ? *facts->image : var;
   }
 
+  /// The derivative of one of these in a lane that does not take its branch would be 0 times what may be NaN.
+  bool spreads_nan(const Node& node) const {
+    return lanes_ && is_inexact(node.dtype) && node.is_one_of<Contract, Prefix>();
+  }
+  bool is_hazard(const Node& node) const {
+    return node.is_check() || has_data_length(node) || spreads_nan(node);
+  }
+  /// Bodies inside the batched one have later scopes.
+  bool may_vary_by_lane(const Var& var) const {
+    return node_of(var).scopes && node_of(var).scopes->back() >= *lanes_;
+  }
+
   void note(const Node& node, std::size_t position) {
     Facts& facts = facts_[&node];
     facts.position = position;
@@ -144,7 +155,7 @@ class Guard {
       const Scalar* count = literal_value(loop.count());
       if (count == nullptr || loop.is_while() || !count->as<bool>())
         premises.push_back({facts.position, Premise::kLoopRuns});
-      if (!loop.has_lanes() && lanes_ == Lanes::yes && is_hazard(node))
+      if (!loop.has_lanes() && lanes_ && is_hazard(node))
         premises.push_back({facts.position, Premise::kLaneRuns});
       pass(node.operands.first(1 + loop.firsts.size()), {});
       pass(loop.roots.first(1), {});
@@ -185,6 +196,8 @@ class Guard {
 
   /// It must not depend on a step of a loop that the node is outside of.
   bool is_in_scope(const Premise& premise, const Node& node) const {
+    if (spreads_nan(node) && (premise.kind > Premise::kTrue || !may_vary_by_lane(order_[premise.position])))
+      return false;
     std::vector<Scope> open = surroundings(node);
     if (premise.kind >= Premise::kLoopRuns) {
       const LoopView loop(order_[premise.position]);
@@ -281,6 +294,9 @@ class Guard {
     const std::optional<Var> needed = is_hazard(node) ? when_needed(node) : std::nullopt;
     Vars operands = images(node.operands);
     if (needed && node.is_one_of<CheckIndex>()) operands[0] = where(*needed, operands[0], 0);
+    for (std::size_t k = 0; needed && spreads_nan(node) && k < operands.size(); ++k) {
+      if (may_vary_by_lane(operands[k])) operands[k] = where(*needed, operands[k], cast(0, node.dtype));
+    }
     if (needed && node.is_one_of<Require>()) operands[1] = operands[1] | !*needed;
     const Var result = node.is_one_of<Loop>() ? rebuild_loop(LoopView(*node.as<Loop>(), operands), needed)
                                               : with_operands(var, std::move(operands));
@@ -310,7 +326,7 @@ class Guard {
   }
 
   std::size_t oldest_;
-  Lanes lanes_;
+  std::optional<Scope> lanes_;  // of a body that is about to be batched
   Vars order_;
   NodeMap<Facts> facts_;
   std::map<Scope, std::vector<Scope>> outer_scopes_;  // of each loop's
@@ -335,14 +351,17 @@ Graph guard_hazards(const Graph& graph) {
     if (node_of(var).is_check()) guarded.checks.push_back(var);
     if (!node_of(var).is_one_of<Choice, Loop>()) continue;
     const Vars pruned = prune_loops(graph.results);
-    const Guard guard(pruned, 0, Lanes::no);
+    const Guard guard(pruned, 0, std::nullopt);
     return {graph.variables, guard.images(pruned), guard.outer_checks()};
   }
   return guarded;
 }
 
 Vars guard_body(const Vars& roots, const Var& first, Lanes lanes) {
-  return Guard(roots, node_of(first).serial, lanes).images(roots);
+  const Node& parameter = node_of(first);
+  return Guard(roots, parameter.serial,
+               lanes == Lanes::yes ? std::optional(parameter.as<Parameter>()->scope) : std::nullopt)
+      .images(roots);
 }
 
 }  // namespace symx
