@@ -49,7 +49,7 @@ TEST_P(LoopMotion, TheGradientsOfWhatTheLanesShareTakeFewLaunches) {
 }
 
 TEST_P(LoopMotion, TheGradientOfATableIsOneScatter) {
-  const Var table = sx::vector<double>("table"), n = sx::scalar<int>("n");
+  const Var table = sx::vector<double>("table"), n = sx::scalar<std::int64_t>("n");
   const Var total = sx::repeat(n, {0.0}, [&](const Vars& s, const Var& i) {
     return Vars{0.5 * s[0] + table(i % 7) + 3 * table(i % 2)};
   })[0];
@@ -92,6 +92,28 @@ TEST_P(LoopMotion, ARunningTotalOfASmallVectorStaysInItsLane) {
   const Measured call = measure(sx::function({x}, rows), {Array(Doubles{1, 2, 3, 0, 1, -1}, {2, 3})});
   EXPECT_TRUE(matches(call.results[0], Array(Doubles{4, 17, 139, 0, 1, 1}, {2, 3})));
   EXPECT_EQ(call.launches, 1);
+}
+
+TEST_P(LoopMotion, WhatFollowsALaneLoopElementByElementJoinsItsKernel) {
+  const Var x = sx::vector<double>("x"), pairs = sx::matrix<double>("pairs");
+  const Var roots = each_element(x, [](const Var& v) { return ifelse(v > 0, 1 + newton_root(v), v); });
+  const Measured guarded = measure(sx::function({x}, roots), {Doubles{4, -1, 9, 0}});
+  EXPECT_TRUE(holds(guarded.results[0], Doubles{3, -1, 4, 0}, kRounding));
+  EXPECT_EQ(guarded.launches, 1);
+
+  const Var turned = each_row(pairs, [](const Var& p) {
+    return iterate(3, p, [](const Var& s) { return sx::stack({-s(1), s(0)}); });
+  });
+  const Measured reduced = measure(sx::function({pairs}, {turned, sum(turned, 1) * pairs(sx::all, 0)}),
+                                   {Array(Doubles{1, 2, 3, 5}, {2, 2})});
+  EXPECT_TRUE(holds(reduced.results[0], Doubles{2, -1, 5, -3}));
+  EXPECT_TRUE(holds(reduced.results[1], Doubles{1, 6}));
+  EXPECT_EQ(reduced.launches, 1);
+
+  const Var cubes = power(x, 3);
+  const sx::Outputs mixed = sx::function({x}, {cubes + flip(cubes, 0), cubes * x})(Doubles{1, 2, 3});
+  EXPECT_TRUE(holds(mixed[0], Doubles{28, 16, 28}));
+  EXPECT_TRUE(holds(mixed[1], Doubles{1, 16, 81}));
 }
 
 TEST_P(LoopMotion, ACounterStopsExactlyAtItsLimit) {

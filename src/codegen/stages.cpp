@@ -73,7 +73,8 @@ std::vector<Stage> Stager::stage(const SizedGraph& graph, std::span<const Buffer
     if (graph.results[i].node) buffers[*graph.results[i].node] = results[i];
   }
   for (const Group& group : groups.in_order) {
-    if (group.alone && graph[*group.alone].is_loop()) place_slots(graph, *group.alone, buffers);
+    if (group.alone && graph[*group.alone].is_one_of<sized::SteppedLoop>())
+      place_slots(graph, *group.alone, buffers);
   }
   for (const auto& [id, reason] : groups.why_stored) {
     if (buffers[id] < 0) buffers[id] = add_temporary(program_, graph[id].dtype, graph[id].size());

@@ -41,17 +41,17 @@ Plan::Plan(Program program, Backend& backend, const Settings& settings, const Co
   for (Buffer& buffer : program_.buffers) {
     if (buffer.role == Buffer::kConstant) buffer.constant = place(buffer.constant);
   }
-  prepare(program_.steps, true);
+  prepare(program_.steps);
 }
 
-void Plan::prepare(const std::vector<Instruction>& list, bool is_replayed) {
+void Plan::prepare(const std::vector<Instruction>& list) {
   for (const Instruction& instruction : list) {
     const auto* launch = std::get_if<Launch>(&instruction.action);
     if (launch != nullptr && launch->scratch_bytes > 0) launches_with_scratch_.push_back(launch);
     if (std::holds_alternative<LibraryCall>(instruction.action)) backend_.prepare_blas();
     if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) prepare(*repeat);
   }
-  for (auto first = list.begin(); is_replayed && first != list.end();) {
+  for (auto first = list.begin(); first != list.end();) {
     const auto end = std::find_if(first, list.end(), needs_host);
     Stretch stretch{static_cast<std::size_t>(end - first),
                     end - first > 1 ? backend_.make_replayer(module_.get()) : nullptr};
@@ -73,9 +73,8 @@ void Plan::prepare(const Repeat& repeat) {
     schedule.unrolled = round_up(ceil_div(kUnrolledCalls, std::ssize(repeat.body)), schedule.period);
     schedule.replayer = backend_.make_replayer(module_.get());
   }
-  // The addresses of a single step would change at every replay.
-  prepare(repeat.test, false);
-  prepare(repeat.body, false);
+  prepare(repeat.test);
+  prepare(repeat.body);
 }
 
 }  // namespace symx

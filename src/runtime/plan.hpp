@@ -47,7 +47,7 @@ class Plan {
     std::unique_ptr<Replayer> replayer;
   };
 
-  void prepare(const std::vector<Instruction>& list, bool is_replayed);
+  void prepare(const std::vector<Instruction>& list);
   void prepare(const Repeat& repeat);
 
   Program program_;

@@ -91,13 +91,10 @@ class Fuser {
   }
 
   void visit(NodeId id) {
+    if (graph_[id].is_one_of<sized::LoopResult>()) return;
+    if (graph_[id].is_loop()) return add_loop(id);
     const Uses uses = std::move(uses_[id]);
     if (uses.empty() && !results_.contains(id) && !graph_[id].can_fault()) return;
-    if (graph_[id].is_one_of<sized::LoopResult>()) {
-      why_stored_[id] = "a loop writes it";
-      uses_[graph_[id].operands[0]].try_emplace(0);
-      return;
-    }
     if (graph_[id].runs_alone()) return add_alone(id);
 
     std::optional<Home> home = home_with_user(id, uses);
@@ -296,14 +293,52 @@ class Fuser {
     first_reader_of_memory_[id] = std::max(first_reader_of_memory_[id], number);
   }
 
+  /// Whether the group, which is the first to use a lane loop's results, needs only what each lane ends with.
+  bool can_follow(int number, NodeId loop, const std::vector<NodeId>& results) const {
+    const auto* lanes = graph_[loop].as<sized::LaneLoop>();
+    const OpenGroup& group = groups_[number];
+    if (lanes == nullptr || fusions_left_ <= 0 || group.alone || group.domain.inner != 0 ||
+        group.domain.extents != lanes->lanes || group.conditions != conditions_[loop])
+      return false;
+    return std::all_of(results.begin(), results.end(), [&](NodeId id) {
+      const auto is_held = [&](const auto& demand) {
+        return lanes->held.contains({id - loop - 1, demand.first});
+      };
+      const auto use = uses_[id].find(number);
+      return use == uses_[id].end() || (first_reader_of_memory_[id] < number &&
+                                        std::all_of(use->second.begin(), use->second.end(), is_held));
+    });
+  }
+
+  void add_loop(NodeId id) {
+    std::vector<NodeId> results;
+    int first_user = -1;
+    for (NodeId next = id + 1; next < std::ssize(graph_.nodes) && graph_[next].is_one_of<sized::LoopResult>();
+         ++next) {
+      if (!uses_[next].empty()) first_user = std::max(first_user, uses_[next].rbegin()->first);
+      if (!uses_[next].empty() || results_.contains(next)) results.push_back(next);
+    }
+    if (results.empty() && !graph_[id].can_fault()) return;
+    const int number = first_user >= 0 && can_follow(first_user, id, results) ? first_user : new_group(id);
+    for (const NodeId result : results) {
+      if (results_.contains(result) || uses_[result].size() > uses_[result].count(number))
+        why_stored_[result] = "a loop writes it";
+    }
+    groups_[number].alone = id;
+    if (const auto* lanes = graph_[id].as<sized::LaneLoop>()) groups_[number].domain = {lanes->lanes};
+    demand_operands(number, {id, {}}, 0);
+  }
+
   void add_alone(NodeId id) {
     const SizedNode& node = graph_[id];
     const int number = new_group(id);
     OpenGroup& group = groups_[number];
     group.alone = id;
-    if (node.is_one_of<sized::Product>()) why_stored_[id] = "BLAS writes it";
-    if (const auto* loop = node.as<sized::LaneLoop>()) group.domain = {loop->lanes};
-    if (node.is_loop() || node.is_one_of<sized::Product>()) return demand_operands(number, {id, {}}, 0);
+    if (node.is_one_of<sized::Product>()) {
+      why_stored_[id] = "BLAS writes it";
+      return demand_operands(number, {id, {}}, 0);
+    }
+
     const auto* prefix = node.as<Prefix>();
     why_stored_[id] = prefix != nullptr ? "it is a running total" : "it is changed in place";
     group.domain = prefix != nullptr ? Domain{node.shape, bit(prefix->axis)}

@@ -10,18 +10,22 @@ class Lowering {
  public:
   Lowering(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers, BufferId faults)
       : graph_(graph), buffers_(buffers), kernel_{.domain = group.domain}, builder_(kernel_, faults) {
-    for (std::size_t i = group.evaluations.size(); i-- > 0;)
-      values_[group.evaluations[i]] = compute(group.evaluations[i]);
+    // A lane loop comes after what it reads, and before what follows from it.
+    const bool loops = group.alone && graph[*group.alone].is_loop();
+    for (const bool early : {true, false}) {
+      for (std::size_t i = group.evaluations.size(); i-- > 0;) {
+        const Evaluation& element = group.evaluations[i];
+        if (early == (!loops || element.node < *group.alone)) values_[element] = compute(element);
+      }
+      if (early && loops)
+        values_.merge(lower_lanes(
+            graph, *group.alone, buffers, [&](const Evaluation& read) { return value_of(read); }, kernel_,
+            builder_));
+    }
     for (const Evaluation& stored : group.stores) {
       store(stored.node, address(stored), values_.at(stored));
     }
-    if (!group.alone) return;
-    if (graph[*group.alone].is_loop()) {
-      lower_lanes(
-          graph, *group.alone, buffers, [&](const Evaluation& read) { return value_of(read); }, kernel_,
-          builder_);
-      return;
-    }
+    if (!group.alone || loops) return;
     const Evaluation whole{*group.alone, identity_indices(group.domain.extents)};
     graph[whole.node].is_one_of<Prefix>() ? prefix(whole) : scatter(whole);
   }

@@ -22,10 +22,15 @@ struct Placement {
   Sizes strides{};  // unless it is row-major
 };
 
-/// Returns whether some state is repeated within a lane.
-bool lower_loop(LaneKernel& shared, const LaneBody& body,
-                const std::function<Placement(int slot)>& placement_of) {
+struct Lowered {
+  std::map<std::pair<int, Indices>, Exprs> finals;
+  bool repeats_state = false;  // within a lane
+};
+
+Lowered lower_loop(LaneKernel& shared, const LaneBody& body,
+                   const std::function<Placement(int slot)>& placement_of) {
   LaneFrame frame(shared, body, nullptr);
+  Lowered lowered;
   for (int slot = 1; slot < std::ssize(body.slots); ++slot) {
     if (!body.slots[slot].is_wanted) continue;
     const Sizes& shape = body.graph[body.slots[slot].value].shape;
@@ -39,13 +44,16 @@ bool lower_loop(LaneKernel& shared, const LaneBody& body,
           shared.builder.apply(Op::multiply, {shared.kernel.loops[0].step, shared.builder.index(strides[0])});
     for (const Indices& indices : shared.own_elements(shape)) {
       const Exprs value = is_state ? frame.final_value(slot, indices) : frame.output(slot, indices);
+      if (is_state) lowered.finals[{slot, indices}] = value;
+      if (buffer < 0) continue;
       std::vector<Store>& stores = is_state ? shared.kernel.stores : shared.kernel.loops[0].stores;
       stores = concatenated(std::move(stores), shared.builder.element_stores(
                                                    buffer, address_of(indices, within_row), value, row));
     }
   }
   frame.finish();
-  return frame.repeats_state();
+  lowered.repeats_state = frame.repeats_state();
+  return lowered;
 }
 
 /// The largest lanes of any result, or of a check.
@@ -83,7 +91,9 @@ std::optional<sized::LaneLoop> try_lanes(const SizedGraph& outer, const std::sha
   // A lane that sums a long table by itself is only worth having among enough others to fill the machine.
   const bool is_crowded = product(plan.lanes).value() >= (target.is_gpu ? 1 << 14 : 64);
   LaneKernel shared(kernel, builder, {outer, read, memory}, whole_axes, is_crowded ? 1 << 16 : 256);
-  if (lower_loop(shared, *body, [](int) { return Placement(); }) && !may_repeat) return std::nullopt;
+  const Lowered lowered = lower_loop(shared, *body, [](int) { return Placement(); });
+  if (lowered.repeats_state && !may_repeat) return std::nullopt;
+  for (const auto& [element, value] : lowered.finals) plan.held.insert(element);
   plan.reads.assign(reads.begin(), reads.end());
   return plan;
 }
@@ -201,16 +211,21 @@ LanePlan plan_lanes(const SizedGraph& outer, const std::shared_ptr<const LaneBod
   return plan;
 }
 
-void lower_lanes(const SizedGraph& outer, NodeId loop, const std::vector<BufferId>& buffers,
-                 const std::function<Exprs(const Evaluation&)>& read, Kernel& kernel,
-                 ElementBuilder& builder) {
+std::map<Evaluation, Exprs> lower_lanes(const SizedGraph& outer, NodeId loop,
+                                        const std::vector<BufferId>& buffers,
+                                        const std::function<Exprs(const Evaluation&)>& read, Kernel& kernel,
+                                        ElementBuilder& builder) {
   const sized::LaneLoop& plan = *outer[loop].as<sized::LaneLoop>();
   LaneKernel shared(kernel, builder, {outer, read, [&](NodeId id) { return buffers[id]; }}, plan.whole_axes,
                     kMaxElements);
   shared.most_exprs = SIZE_MAX;
-  lower_loop(shared, *plan.body, [&](int slot) {
+  const auto placement_of = [&](int slot) {
     return Placement{buffers[loop + 1 + slot], outer[loop + 1 + slot].as<sized::LoopResult>()->strides};
-  });
+  };
+  std::map<Evaluation, Exprs> held;
+  for (const auto& [element, value] : lower_loop(shared, *plan.body, placement_of).finals)
+    held[{loop + 1 + element.first, element.second}] = value;
+  return held;
 }
 
 }  // namespace symx

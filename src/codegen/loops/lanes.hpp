@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "codegen/kernel/elements.hpp"
 #include "codegen/loops/body.hpp"
@@ -17,9 +18,11 @@ struct LanePlan {
 LanePlan plan_lanes(const SizedGraph& outer, const std::shared_ptr<const LaneBody>& body,
                     const Target& target);
 
-/// Adds a planned loop to its kernel. `read` gives the elements that the plan lists.
-void lower_lanes(const SizedGraph& outer, NodeId loop, const std::vector<BufferId>& buffers,
-                 const std::function<Exprs(const Evaluation&)>& read, Kernel& kernel,
-                 ElementBuilder& builder);
+/// Adds a planned loop to its kernel, with stores for the results that have a buffer. `read` gives the
+/// elements that the plan lists. Returns those that a lane holds at the end.
+std::map<Evaluation, Exprs> lower_lanes(const SizedGraph& outer, NodeId loop,
+                                        const std::vector<BufferId>& buffers,
+                                        const std::function<Exprs(const Evaluation&)>& read, Kernel& kernel,
+                                        ElementBuilder& builder);
 
 }  // namespace symx

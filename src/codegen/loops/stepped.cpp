@@ -38,20 +38,15 @@ int last_in_line(const SteppedBody& body, int slot) {
 /// A state lives where its first value is written, which is also where its last is wanted unless it is passed
 /// on.
 void Stager::place_slots(const SizedGraph& graph, NodeId loop, std::vector<BufferId>& buffers) {
-  const auto* stepped = graph[loop].as<sized::SteppedLoop>();
-  const auto* lanes = graph[loop].as<sized::LaneLoop>();
-  const auto slot_count =
-      stepped != nullptr ? std::ssize(stepped->body->slots) : std::ssize(lanes->body->slots);
-  for (int slot = 0; slot < slot_count; ++slot) {
+  const SteppedBody& body = *graph[loop].as<sized::SteppedLoop>()->body;
+  for (int slot = 0; slot < std::ssize(body.slots); ++slot) {
     const NodeId result = loop + 1 + slot;
     const auto new_buffer = [&] {
       return add_temporary(program_, graph[result].dtype, graph[result].size());
     };
-    if (buffers[result] < 0 && (stepped != nullptr || lanes->body->slots[slot].is_wanted))
-      buffers[result] = new_buffer();
-    if (stepped == nullptr || !stepped->body->slots[slot].first) continue;
-    buffers[*stepped->body->slots[slot].first] =
-        is_passed_on(*stepped->body, slot) ? new_buffer() : buffers[result];
+    if (buffers[result] < 0) buffers[result] = new_buffer();
+    if (const std::optional<NodeId> first = body.slots[slot].first)
+      buffers[*first] = is_passed_on(body, slot) ? new_buffer() : buffers[result];
   }
 }
 

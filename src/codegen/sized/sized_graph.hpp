@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <variant>
@@ -105,6 +106,7 @@ struct LaneLoop {
   int whole_axes = 0;               // of each result: so many of the first are lanes even if they are tiny
   std::vector<Evaluation> reads{};  // before the first step
   std::vector<NodeId> memory{};     // the operands that are read while it runs
+  std::set<std::pair<int, Indices>> held{};  // the elements of each slot that a lane has when it ends
 };
 
 /// A loop that runs its body's kernels once for each step.
