@@ -290,7 +290,8 @@ void Block::add_vectorize() {
 void Block::add_derivative() {
   const Value x = pick();
   const bool is_forward = random_.chance(0.3);
-  const Var point = sin(x.var), weight = cos(x.var);
+  // Functions of a plain number are numbers, and have no derivative with respect to it.
+  const Var point = sin(cast(x.var, x.var.dtype())), weight = cos(x.var);
   Nested body(*this, 4);
   const Vars y = body.run({{point}, {x.shape}}, {x.shape});
   const Var slope = (is_forward ? jvp(y, {point}, {weight}) : vjp(y, {point}, {weight}))[0];
