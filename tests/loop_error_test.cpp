@@ -193,6 +193,22 @@ TEST_P(LoopChecks, AWhileLoopThatRunsOffAnArrayThrows) {
   }
 }
 
+TEST_P(LoopChecks, AWhileLoopAfterABadIndexThrows) {
+  const Var table = sx::vector<double>("table"), at = sx::vector<std::int64_t>("at");
+  const auto climb = [](const Var& start, const Var& step) {
+    return iterate_while(
+        start, [](const Var& s) { return min(s) < 1; }, [&](const Var& s) { return s + step; });
+  };
+  const Var steps = table(at);
+  for (const Var& y :
+       {climb(0.0, steps(0)), climb(0.0, min(steps)), climb(zeros_like(steps), steps),
+        each_element(at, [&](const Var& i) { return climb(0.0, table(i)); }),
+        iterate(3, 0.0, [&](const Var& s) { return climb(0.0, table(at(0) * cast(s, DType::int64))); })}) {
+    // The nearest entry would never get there.
+    EXPECT_ERROR(IndexError, sx::function({table, at}, y)(Doubles{0.5, 0}, Longs(40, 7)), "index 7");
+  }
+}
+
 TEST_P(LoopChecks, ALaneThatHasStoppedChecksNothing) {
   const Var x = sx::vector<double>("x"), starts = sx::vector<std::int64_t>("starts");
   const Var counts = sx::vector<std::int64_t>("counts");

@@ -11,6 +11,8 @@
 namespace tests {
 namespace {
 
+using Binary = std::function<Var(const Var&, const Var&)>;
+
 constexpr int kSteps = 60;
 constexpr std::int64_t kFewLaunches = 8;
 
@@ -46,6 +48,42 @@ TEST_P(LoopMotion, TheGradientsOfWhatTheLanesShareTakeFewLaunches) {
       holds(call.results[0], list_of(kSteps, [&](int i) { return sum_of_x * std::pow(0.9, i); }), kRounding));
   EXPECT_TRUE(matches(call.results[1], by_rate, kRounding));
   EXPECT_LE(call.launches, kFewLaunches);
+}
+
+TEST_P(LoopMotion, TheGradientsOfASharedMatrixAndOfATableOfStepsTakeFewLaunches) {
+  const Var x = sx::matrix<double>("x"), a = sx::input(DType::float64, {3, 3}, "a"),
+            gains = sx::vector<double>("gains");
+  const auto step = [&](const Var& s, const Var& i) { return tanh(matmul(s, a)) * gains(i); };
+  const auto looped = [&](const Var& first, const Binary& next) {
+    return sx::repeat(12, {first}, [&](const Vars& s, const Var& i) { return Vars{next(s[0], i)}; })[0];
+  };
+  const auto column_step = [&](const Var& s, const Var& i) { return tanh(matmul(a.T(), s)) * gains(i); };
+  Var unrolled = x;
+  for (int i = 0; i < 12; ++i) unrolled = step(unrolled, i);
+  const std::vector<Array> arguments{Array(ripples(300), {100, 3}), Array(ripples(9, 5), {3, 3}),
+                                     ripples(12, 1)};
+  const sx::Outputs wanted =
+      sx::function({x, a, gains}, grad(sum(square(unrolled)), {a, gains}), {.flags = "mode=reference"})
+          .call(arguments);
+  for (const Var& last :
+       {looped(x, step), each_row(x, [&](const Var& row) { return looped(row, column_step); })}) {
+    const Measured call =
+        measure(sx::function({x, a, gains}, grad(sum(square(last)), {a, gains})), arguments);
+    for (const int k : {0, 1}) EXPECT_TRUE(matches(call.results[k], wanted[k], {.relative = 1e-9}));
+    EXPECT_LE(call.launches, 12);
+  }
+}
+
+TEST_P(LoopMotion, TheUsersOwnProductIsNotDistributedOverASum) {
+  const Var x = sx::vector<double>("x"), y = sx::vector<double>("y");
+  const auto body = [](const Vars& s, const Vars& item) {
+    return Step{{0.5 * s[0], s[1] * item[0] + sum(s[0])}, {}};
+  };
+  Doubles ones(100, 1);
+  ones[7] = 0;
+  EXPECT_TRUE(matches(sx::function({x, y}, sx::scan({x, 0.0}, {y}, body, sx::Direction::reverse).state[1])(
+                          ones, Doubles{1, HUGE_VAL, 1}),
+                      HUGE_VAL));
 }
 
 TEST_P(LoopMotion, TheGradientOfATableIsOneScatter) {
@@ -146,6 +184,18 @@ TEST_P(Guards, AProductInALaneThatDoesNotTakeItsBranchContributesNothing) {
   }));
   batch.expect(grad(cost, w), Doubles{2, 3}, kRounding);
   batch.expect(grad(cost, x), Array(Doubles{3.25, 1, 0, 1}, {2, 2}), kRounding);
+  batch.check();
+}
+
+TEST_P(Guards, AProductInALaneThatHasStoppedContributesNothing) {
+  Batch batch;
+  const Var x = batch.input(Array(Doubles{-1, 2, 5, 5}, {2, 2})),
+            w = batch.input(Array(Doubles{0.25, 0, 0, 0.25}, {2, 2}));
+  const Var last = each_row(x, [&](const Var& row) {
+    return iterate_while(
+        row, [](const Var& s) { return min(s) > 1; }, [&](const Var& s) { return matmul(w, sqrt(s - 1)); });
+  });
+  batch.expect(grad(sum(last), w), Array(Doubles{2, 2, 2, 2}, {2, 2}), kRounding);
   batch.check();
 }
 

@@ -66,6 +66,7 @@ class Assembler {
   }
 
   void add(const Faults& faults) {
+    faults_ = faults.buffer;
     append({faults, {faults.buffer}});
     if (faults.action == Faults::kReport) note("  wait for the checks\n");
   }
@@ -97,6 +98,7 @@ class Assembler {
 
   void add_loop(const LoopStage& loop) {
     Repeat repeat = loop.repeat;
+    if (repeat.condition >= 0) repeat.faults = faults_;
     const Place outside = place_;
     place_ = {&repeat.test, target_.is_gpu && !has_loops(loop.test) && !has_loops(loop.body)};
     if (place_.never_waits && repeat.condition >= 0) {
@@ -150,6 +152,7 @@ class Assembler {
 
   void emit(Kernel kernel) {
     kernel.gates = place_.kernel_gates;
+    kernel.faults = faults_;
     verify(kernel);
     EmittedKernel emitted = (target_.is_gpu ? cuda::emit : cpu::emit)(kernel, program_.buffers, target_);
     const auto [found, is_new] =
@@ -173,6 +176,7 @@ class Assembler {
   const Target& target_;
   bool explains_;
   Place place_{&program_.steps};
+  BufferId faults_ = -1;                // once it is cleared
   std::map<std::string, int> numbers_;  // by text: an unrolled loop repeats a few kernels many times
   std::string kernels_;
   OptionalHelpers helpers_;

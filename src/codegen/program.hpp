@@ -94,7 +94,7 @@ struct Repeat {
   /// which the kernels do nothing, and counts the steps in the second. So the host need only look now and
   /// then.
   BufferId progress = -1;
-  BufferId faults = -1;  // if it has checks, since a while loop might not end after one has failed
+  BufferId faults = -1;  // to look at as it goes, since a while loop might not end after a check has failed
   std::vector<Instruction> body;
   std::vector<Transfer> rotation;  // after a step, each `to` takes the address that its `from` had
   std::vector<Transfer> results;   // at the end, from the rotated address to the original one

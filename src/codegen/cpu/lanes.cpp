@@ -242,9 +242,11 @@ class LaneEmitter final : public VectorPrinter {
       compute(shared);
       for (const ExprId id : nesting_.renewed_in_pairs(number)) defined_.erase(id);
     };
-    print_loop(
-        loop, t, count, [&](const std::string& now) { step(number, now); },
-        shared.empty() ? nullptr : start_pair);
+    unless_faulted(loop, [&] {
+      print_loop(
+          loop, t, count, [&](const std::string& now) { step(number, now); },
+          shared.empty() ? nullptr : start_pair);
+    });
     defined_ = outside;
   }
 

@@ -63,16 +63,19 @@ class LaneEmitter final : public ThreadPrinter {
     const std::string t = fmt::format("t{}", number);
     out_.line("i64 {} = 0;", t);
     const std::string count = loop.count ? values({*loop.count})[0] : "";
-    if (const std::optional<ExprId> test = nesting_.counter_test(number)) take_runs(number, *test);
+
     const Exprs shared = nesting_.shared_by_pairs(number);
     const std::function<void()> start_pair = [&] {
       bind(loop.step, t);
       values(shared);
       for (const ExprId id : nesting_.renewed_in_pairs(number)) forget(id);
     };
-    print_loop(
-        loop, t, count, [&](const std::string& now) { step(number, now); },
-        shared.empty() ? nullptr : start_pair);
+    unless_faulted(loop, [&] {
+      if (const std::optional<ExprId> test = nesting_.counter_test(number)) take_runs(number, *test);
+      print_loop(
+          loop, t, count, [&](const std::string& now) { step(number, now); },
+          shared.empty() ? nullptr : start_pair);
+    });
     for (ExprId id = 0; id < std::ssize(kernel_.exprs); ++id) {
       if (kernel_[id].kind == Expr::kFinal && kernel_[id].source == number)
         bind(id, register_name(number, kernel_[id].part));

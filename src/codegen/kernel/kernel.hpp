@@ -110,6 +110,9 @@ struct Kernel {
   std::vector<KernelLoop> loops;
   /// A GPU's kernel does nothing unless these hold.
   std::vector<Gate> gates;
+  /// Where the program's checks report. A while loop might not end after one has failed, so it does not
+  /// start.
+  BufferId faults = -1;
 
   /// Those in loops too.
   std::vector<Store> all_stores() const;

@@ -147,6 +147,12 @@ void Printer::print_loop(const KernelLoop& loop, const std::string& t, const std
   });
 }
 
+void Printer::unless_faulted(const KernelLoop& loop, const std::function<void()>& print) {
+  if (!loop.condition || kernel_.faults < 0) return print();
+  const std::string words = buffer(kernel_.faults);
+  block(fmt::format("if (all_zero({}, {}))", words, number("checks", buffers_[kernel_.faults].span)), print);
+}
+
 void Printer::decode(const std::vector<int>& axes, const std::string& position) {
   std::string rest = position;
   for (std::size_t k = axes.size(); k-- > 1;) {

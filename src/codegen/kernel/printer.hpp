@@ -76,6 +76,8 @@ class Printer {
   void print_loop(const KernelLoop& loop, const std::string& t, const std::string& count,
                   const std::function<void(const std::string&)>& step,
                   const std::function<void()>& start_pair);
+  /// Prints a loop, which if it is a while loop is skipped once a check has failed.
+  void unless_faulted(const KernelLoop& loop, const std::function<void()>& print);
   /// Defines the axes from their position in row-major order.
   void decode(const std::vector<int>& axes, const std::string& position);
 

@@ -5,6 +5,13 @@ constexpr bool kIsFloating = Element<T>(0.5) != 0;
 template <class T>
 constexpr int kBits = 8 * sizeof(Element<T>);
 
+HELPER bool all_zero(const i64* words, i64 count) {
+  for (i64 i = 0; i < count; ++i) {
+    if (words[i] != 0) return false;
+  }
+  return true;
+}
+
 template <class T>
 HELPER T magnitude(T x) {
   if constexpr (kIsFloating<T>)

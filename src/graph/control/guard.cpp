@@ -12,7 +12,7 @@
 namespace symx {
 namespace {
 
-constexpr std::size_t kMostTerms = 8;
+constexpr std::size_t kMostTerms = 64;
 
 struct Premise {
   enum Kind : std::uint8_t {
@@ -65,6 +65,9 @@ bool has_data_length(const Node& node) {
   return node.is_one_of<Loop>() && (LoopView(node).is_while() || !node_of(LoopView(node).count()).on_host);
 }
 
+/// Of those that are being traced, an inner body has the later scope.
+Scope innermost_scope(const Var& var) { return node_of(var).scopes ? node_of(var).scopes->back() : 0; }
+
 class Guard {
  public:
   /// `oldest` is 0 for a whole graph, whose checks are then listed.
@@ -109,17 +112,15 @@ class Guard {
     return facts != nullptr && facts->image ? *facts->image : var;
   }
 
-  /// The derivative of one of these in a lane that does not take its branch would be 0 times what may be NaN.
+  /// The derivative of one of these in a lane that skips it would be 0 times what may be NaN.
   bool spreads_nan(const Node& node) const {
     return lanes_ && is_inexact(node.dtype) && node.is_one_of<Contract, Prefix>();
   }
   bool is_hazard(const Node& node) const {
     return node.is_check() || has_data_length(node) || spreads_nan(node);
   }
-  /// Bodies inside the batched one have later scopes.
-  bool may_vary_by_lane(const Var& var) const {
-    return node_of(var).scopes && node_of(var).scopes->back() >= *lanes_;
-  }
+
+  bool may_vary_by_lane(const Var& var) const { return innermost_scope(var) >= *lanes_; }
 
   void note(const Node& node, std::size_t position) {
     Facts& facts = facts_[&node];
@@ -196,7 +197,8 @@ class Guard {
 
   /// It must not depend on a step of a loop that the node is outside of.
   bool is_in_scope(const Premise& premise, const Node& node) const {
-    if (spreads_nan(node) && (premise.kind > Premise::kTrue || !may_vary_by_lane(order_[premise.position])))
+    if (spreads_nan(node) && premise.kind != Premise::kLaneRuns &&
+        (premise.kind == Premise::kLoopRuns || !may_vary_by_lane(order_[premise.position])))
       return false;
     std::vector<Scope> open = surroundings(node);
     if (premise.kind >= Premise::kLoopRuns) {
@@ -295,7 +297,9 @@ class Guard {
     Vars operands = images(node.operands);
     if (needed && node.is_one_of<CheckIndex>()) operands[0] = where(*needed, operands[0], 0);
     for (std::size_t k = 0; needed && spreads_nan(node) && k < operands.size(); ++k) {
-      if (may_vary_by_lane(operands[k])) operands[k] = where(*needed, operands[k], cast(0, node.dtype));
+      // Not one that would be drawn into a loop by that.
+      if (innermost_scope(operands[k]) >= std::max(*lanes_, innermost_scope(*needed)))
+        operands[k] = where(*needed, operands[k], cast(0, node.dtype));
     }
     if (needed && node.is_one_of<Require>()) operands[1] = operands[1] | !*needed;
     const Var result = node.is_one_of<Loop>() ? rebuild_loop(LoopView(*node.as<Loop>(), operands), needed)

@@ -10,8 +10,8 @@ Graph plan_loops(Graph graph, std::span<const Binding> bindings, const Settings&
     roots = prune_loops(next);
     for (const Var& root : roots) shapes.add(root);
   };
-  if (settings.math >= Math::stable) advance(sink_sums(roots, shapes, settings.tape_bytes));
   advance(sink_scatters(roots, shapes, settings.tape_bytes));
+  if (settings.math >= Math::stable) advance(sink_sums(roots, shapes, settings.tape_bytes));
   advance(place_tapes(roots, shapes, settings.tape_bytes));
   graph.set_roots(roots);
   return graph;

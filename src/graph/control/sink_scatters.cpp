@@ -16,12 +16,7 @@ constexpr std::int64_t kFreeBytes = 16 << 20;
 class ScatterSinker {
  public:
   ScatterSinker(const Walk& walk, CallShapes& shapes, std::int64_t tape_bytes)
-      : shapes_(shapes), tape_bytes_(tape_bytes) {
-    for (const Var& var : walk.order()) {
-      if (const auto* past = node_of(var).as<Recall>())
-        recalled_[&node_of(node_of(var).operands[0])].push_back(past->entry);
-    }
-  }
+      : shapes_(shapes), tape_bytes_(tape_bytes), recalled_(find_recalled_entries(walk.order())) {}
 
   Var visit(const Var& old, Vars operands) {
     const Node& node = node_of(old);
@@ -101,7 +96,7 @@ class ScatterSinker {
       for (const Var& operand : changing_operands(loop, link))
         bytes += bytes_of(operand) * shapes_.value(loop.count())->as<double>();
     }
-    const double allowed = loop.is_derivative() ? static_cast<double>(tape_bytes_) : kFreeBytes;
+    const double allowed = loop.is_derivative ? static_cast<double>(tape_bytes_) : kFreeBytes;
     return bytes <= std::max(allowed, 4 * bytes_of(chain[0]));
   }
 

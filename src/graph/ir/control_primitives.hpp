@@ -33,6 +33,7 @@ struct Loop {
   std::size_t output_count;
   std::size_t check_count;
   bool backwards;
+  bool is_derivative;  // so its arithmetic is none that the user wrote
 
   std::string name() const { return backwards ? "loop_backwards" : "loop"; }
   /// So that derivatives pass through it.

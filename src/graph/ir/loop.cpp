@@ -50,6 +50,7 @@ class Substitution {
   /// The copy has a scope of its own, so that no node belongs to two loops.
   Var copy_loop(const LoopView& old) const {
     LoopParts copy(replaced(old.count()), old.backwards);
+    copy.is_derivative = old.is_derivative;
     Substitution body;
     body.open(old.scope);
     body.add(old.step(), copy.step);
@@ -74,7 +75,7 @@ Vars order_up_to_captures(Scope scope, std::span<const Var> roots) {
 }  // namespace
 
 LoopView::LoopView(const Loop& loop, std::span<const Var> operands)
-    : scope(loop.scope), backwards(loop.backwards) {
+    : scope(loop.scope), backwards(loop.backwards), is_derivative(loop.is_derivative) {
   const std::size_t states = loop.state_count;
   roots = operands.last(1 + states + loop.output_count + loop.check_count);
   nexts = roots.subspan(1, states);
@@ -92,11 +93,6 @@ bool LoopView::is_while() const {
   return steps != nullptr && steps->as<std::int64_t>() == kUnbounded;
 }
 
-bool LoopView::is_derivative() const {
-  return backwards || std::any_of(captures.begin(), captures.end(),
-                                  [](const Var& var) { return node_of(var).is_one_of<Loop>(); });
-}
-
 LoopParts::LoopParts(Var steps, bool runs_backwards)
     : scope(new_scope()),
       backwards(runs_backwards),
@@ -107,6 +103,7 @@ LoopParts::LoopParts(Var steps, bool runs_backwards)
 LoopParts::LoopParts(const LoopView& loop)
     : scope(loop.scope),
       backwards(loop.backwards),
+      is_derivative(loop.is_derivative),
       count(loop.count()),
       step(loop.step()),
       condition(loop.condition()),
@@ -134,7 +131,7 @@ void LoopParts::set_roots(const Vars& all_roots) {
 }
 
 Var LoopParts::build() const {
-  return make_node(Loop{scope, firsts.size(), outputs.size(), checks.size(), backwards},
+  return make_node(Loop{scope, firsts.size(), outputs.size(), checks.size(), backwards, is_derivative},
                    concatenated(Vars{count}, firsts, parameters(), roots()));
 }
 
@@ -154,6 +151,16 @@ Vars recall_parameters(const Var& loop, const Var& step) {
   for (std::size_t k = 0; k < LoopView(loop).firsts.size(); ++k)
     values.push_back(make_node(Recall{k}, {loop, step}));
   return values;
+}
+
+NodeMap<std::vector<std::size_t>> find_recalled_entries(const Vars& nodes) {
+  NodeMap<std::vector<std::size_t>> entries;
+  for (const Var& var : nodes) {
+    const Node& node = node_of(var);
+    if (node.is_one_of<Loop>()) entries.try_emplace(&node);
+    if (const auto* past = node.as<Recall>()) entries[&node_of(node.operands[0])].push_back(past->entry);
+  }
+  return entries;
 }
 
 Vars with_captures(const Loop& loop, const Vars& operands) {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <span>
 
-#include "graph/ir/node.hpp"
+#include "graph/ir/node_map.hpp"
 
 namespace symx {
 
@@ -26,12 +26,12 @@ struct LoopView {
   const Var& step() const { return parameters[0]; }
   const Var& condition() const { return roots[0]; }
   bool is_while() const;
-  /// Whether it recalls another, or runs backwards as transposes do.
-  bool is_derivative() const;
+
   bool has_lanes() const { return count().rank() + condition().rank() > 0; }
 
   Scope scope;
   bool backwards;
+  bool is_derivative;
   std::span<const Var> from_outside;  // the count, then these two
   std::span<const Var> firsts;
   std::span<const Var> captures;    // the outer values that the body reads
@@ -63,6 +63,7 @@ struct LoopParts {
 
   Scope scope;
   bool backwards;
+  bool is_derivative = false;
   Var count;
   Var step;
   Var condition;
@@ -83,6 +84,9 @@ inline Var final_of(const Var& loop, std::size_t entry) { return make_node(Final
 Var steps_of(const Var& loop);
 /// The loop's parameters at the step of another, as that one can recall them.
 Vars recall_parameters(const Var& loop, const Var& step);
+
+/// For each loop among the nodes, which are in topological order.
+NodeMap<std::vector<std::size_t>> find_recalled_entries(const Vars& nodes);
 
 /// A loop's operands with the captures brought up to date, whichever were given.
 Vars with_captures(const Loop& loop, const Vars& operands);

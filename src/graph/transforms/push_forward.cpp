@@ -72,6 +72,7 @@ class Pusher {
     std::vector<bool> moves = collect(firsts, [](const auto& t) { return t.has_value(); });
     for (;;) {
       LoopParts loop(steps_of(var), primal.backwards);
+      loop.is_derivative = true;
       Pusher body(*this, primal.scope);
       for (std::size_t k = 0; k < moves.size(); ++k) {
         const Var& current = primal.currents[k];

@@ -68,6 +68,7 @@ class Transposer::LoopTransposition {
   /// Fails if it finds that more entries have a cotangent than it assumed, or that those are masked.
   bool attempt() {
     LoopParts back(steps_of(var_), !loop_.backwards);
+    back.is_derivative = true;
     Transposer body(seeds_, to_vector(loop_.roots));
     const auto give = [&](const Var& root, const Var& term, const Path& path, bool masked) {
       if (body.is_linear(root)) body.cotangent(root).add(term, path, masked);
