@@ -3,7 +3,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
-library_packages=(g++ cmake ninja-build pkg-config libfmt-dev libxxhash-dev libboost-dev libopenblas-openmp-dev)
+library_packages=(g++ cmake ninja-build pkg-config libfmt-dev libxxhash-dev libboost-dev libopenblas-openmp-dev
+  liblapacke-dev libfftw3-single3 libfftw3-double3)
 
 have_command() { command -v "$1" >/dev/null; }
 
@@ -27,6 +28,10 @@ have_package() {
     libxxhash-dev) have_header xxhash.h ;;
     libboost-dev) have_header boost/version.hpp ;;
     libopenblas-openmp-dev) have_header cblas.h || have_header openblas/cblas.h ;;
+    liblapacke-dev) have_header lapacke.h ;;
+    libfftw3-*) have_header fftw3.h ;;
+    libeigen3-dev) pkg-config --exists eigen3 ;;
+    librandom123-dev) have_header Random123/philox.h ;;
     libgtest-dev) have_header gtest/gtest.h ;;
     libgmock-dev) have_header gmock/gmock.h ;;
     *) return 1 ;;

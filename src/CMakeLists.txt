@@ -7,6 +7,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(LAPACKE REQUIRED IMPORTED_TARGET lapacke)
 pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
 
 symx_embed(common_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/common.hpp)
@@ -17,6 +18,12 @@ symx_embed(cuda_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cuda.cuh)
 symx_embed(cpu_draws_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_draws.hpp)
 symx_embed(cuda_draws_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cuda_draws.cuh)
 symx_embed(draw_formulas ${CMAKE_CURRENT_SOURCE_DIR}/graph/ir/draw_formulas.hpp)
+
+symx_embed(cpu_libm_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_libm.hpp)
+symx_embed(formula_constants ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/formula_constants.hpp)
+symx_embed(sort_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/sort.cuh)
+symx_embed(batch_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/batch.cuh)
+symx_embed(signature_probe ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/signature.cuh)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(symx_objects OBJECT ${sources})
@@ -29,7 +36,8 @@ target_include_directories(symx_objects
 target_compile_options(symx_objects PRIVATE -ffp-contract=off)
 target_link_libraries(symx_objects
   PUBLIC fmt::fmt
-  PRIVATE Boost::headers OpenMP::OpenMP_CXX PkgConfig::OpenBLAS PkgConfig::xxHash Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE Boost::headers OpenMP::OpenMP_CXX PkgConfig::OpenBLAS PkgConfig::LAPACKE PkgConfig::xxHash
+          Threads::Threads ${CMAKE_DL_LIBS})
 set_property(SOURCE runtime/cpu/compiler.cpp PROPERTY COMPILE_DEFINITIONS
   SYMX_BUILD_CXX="${CMAKE_CXX_COMPILER}" SYMX_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}")
 

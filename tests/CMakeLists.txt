@@ -1,6 +1,7 @@
 # The test executable, and the checks of the source tree's and the library's structure.
 find_package(GTest REQUIRED)
 find_package(Boost REQUIRED)
+find_package(Eigen3 3.3 REQUIRED NO_MODULE)
 find_package(Threads REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
@@ -9,7 +10,7 @@ list(FILTER sources EXCLUDE REGEX "/csv_test\\.cpp$")
 add_executable(symx_tests ${sources})
 target_include_directories(symx_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(symx_tests SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
-target_link_libraries(symx_tests PRIVATE symx_objects GTest::gtest GTest::gmock Boost::headers Threads::Threads)
+target_link_libraries(symx_tests PRIVATE symx_objects GTest::gtest GTest::gmock Boost::headers Eigen3::Eigen Threads::Threads)
 # The tests spend their time in compilers, so optimising them further only slows the build.
 target_compile_options(symx_tests PRIVATE -O1)
 

@@ -45,6 +45,9 @@ class SYMX_API RandomStream {
   /// Boolean.
   Var bernoulli(In probability, const Vars& shape) const;
 
+  /// The int64 numbers from 0 to count - 1, in a random order. Index with it to shuffle an array.
+  Var permutation(In count) const;
+
  private:
   std::shared_ptr<detail::StreamState> state_;
 };

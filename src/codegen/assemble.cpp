@@ -13,8 +13,10 @@
 namespace symx {
 namespace {
 
-bool has_loops(const std::vector<Stage>& stages) {
-  return std::any_of(stages.begin(), stages.end(), [](const Stage& stage) { return stage.loop.has_value(); });
+/// Whether any of them cannot look at a gate by itself.
+bool needs_host(const std::vector<Stage>& stages) {
+  return std::any_of(stages.begin(), stages.end(),
+                     [](const Stage& stage) { return stage.loop || stage.call; });
 }
 
 Kernel copying_kernel(const Transfer& copy, const Buffer& to) {
@@ -54,7 +56,8 @@ class Assembler {
       place_.kernel_gates.empty() ? append({*copy, {copy->from, copy->to}})
                                   : emit(copying_kernel(*copy, program_.buffers[copy->to]));
     }
-    if (const auto& call = stage.call) {
+    if (stage.call) add_call(*stage.call);
+    if (const auto& call = stage.product) {
       append({*call, {call->a, call->b, call->c}});
       note(fmt::format("  BLAS: b{} = b{} @ b{}: {}\n", call->c, call->a, call->b, to_string(call->gemm)));
     }
@@ -77,7 +80,7 @@ class Assembler {
 
   void finish() {
     program_.kernel_count = static_cast<int>(numbers_.size());
-    if (!numbers_.empty()) program_.source = with_prelude(kernels_, target_, helpers_);
+    if (!numbers_.empty()) program_.source = with_prelude(kernels_, target_, helpers_, program_.formulas);
   }
 
  private:
@@ -96,11 +99,21 @@ class Assembler {
     place_.list->push_back(std::move(instruction));
   }
 
+  void add_call(const LibraryCall& call) {
+    std::vector<BufferId> buffers = call.buffers;
+    std::erase(buffers, -1);
+    const RoutineCall& routine = *call.routine;
+    note(fmt::format("  library: {} on {}, for a batch of {}\n", routine.spec->name(),
+                     join(collect(buffers, [](BufferId id) { return fmt::format("b{}", id); })),
+                     routine.count));
+    append({call, std::move(buffers)});
+  }
+
   void add_loop(const LoopStage& loop) {
     Repeat repeat = loop.repeat;
     if (repeat.condition >= 0) repeat.faults = faults_;
     const Place outside = place_;
-    place_ = {&repeat.test, target_.is_gpu && !has_loops(loop.test) && !has_loops(loop.body)};
+    place_ = {&repeat.test, target_.is_gpu && !needs_host(loop.test) && !needs_host(loop.body)};
     if (place_.never_waits && repeat.condition >= 0) {
       repeat.progress = add_temporary(program_, DType::int64, 2);
       place_.list = &repeat.body;

@@ -55,7 +55,7 @@ std::map<BufferId, BufferId> overwrite_where_safe(std::vector<Stage>& stages,
   std::map<BufferId, int> first_write;
   int last_check = -1;
   for (int i = 0; i < std::ssize(stages) && !wishes.empty(); ++i) {
-    if (outlives_faults && stages[i].can_fault()) last_check = i;
+    if (outlives_faults && (stages[i].can_fault() || stages[i].calls_library())) last_check = i;
     if (stages[i].copy) last_read[stages[i].copy->from] = i;
     for (const BufferId id : stages[i].reads()) last_read[id] = i;
     for (const BufferId id : stages[i].writes()) first_write.try_emplace(id, i);

@@ -54,7 +54,7 @@ void reuse_variables(const Signature& signature, std::vector<Stage>& stages, Pro
 
 Program generate(const Graph& graph, const Signature& signature, const Target& target, Explain explain) {
   const SizedGraph sized = specialize(graph, signature, target);
-  Program program{.checks = sized.checks};
+  Program program{.checks = sized.checks, .formulas = sized.formulas};
   const std::vector<BufferId> sources = add_sources(graph, signature, sized, program);
   const std::vector<BufferId> results = add_results(sized, program);
   const BufferId faults =

@@ -5,6 +5,9 @@
 
 #include <string_view>
 
+#include "core/support.hpp"
+#include "graph/ir/user_code.hpp"
+
 namespace symx {
 namespace {
 
@@ -33,17 +36,47 @@ constexpr std::string_view kDraws =
 #include "embedded/draw_formulas.inc"
     ;
 
+constexpr std::string_view kCpuLibm =
+#include "embedded/cpu_libm_prelude.inc"
+    ;
+
+constexpr std::string_view kConstants =
+#include "embedded/formula_constants.inc"
+    ;
+
+/// Each has a namespace to itself, in which the names of <math.h> hide the prelude's.
+std::string definitions_of(std::span<const Formula> formulas, const Target& target) {
+  if (formulas.empty()) return {};
+  std::string text = fmt::format("{}\n{}", kConstants, target.is_gpu ? "" : kCpuLibm);
+  for (std::size_t number = 0; number < formulas.size(); ++number) {
+    const auto& [code, dtype] = formulas[number];
+    text += fmt::format(
+        "\nnamespace {0}formula{1} {{\nusing T = {2}{3};\n{4}\nHELPER T apply({5}) {{\n  return T(\n{6}\n  "
+        ");\n}}\n}}\n{7}",
+        target.is_gpu ? "" : "libm::", number,
+        is_floating(dtype) ? 'f'
+        : is_signed(dtype) ? 'i'
+                           : 'u',
+        8 * size_bytes(dtype), code->preamble,
+        join(collect(code->parameters, [](const std::string& name) { return "T " + name; })),
+        code->expression,
+        target.is_gpu ? "" : fmt::format("namespace formula{0} = libm::formula{0};\n", number));
+  }
+  return text;
+}
+
 }  // namespace
 
-std::string with_prelude(const std::string& kernels, const Target& target, OptionalHelpers used) {
+std::string with_prelude(const std::string& kernels, const Target& target, OptionalHelpers used,
+                         std::span<const Formula> formulas) {
   const std::string own = target.is_gpu
                               ? std::string(kCuda)
                               : fmt::format("#define VECTOR_BYTES {}\n#define HAS_LIBMVEC {:d}\n\n{}\n{}",
                                             target.vector_bytes, target.has_vector_math, kCpu, kCpuMath);
   const std::string draws =
       used.draws ? fmt::format("{}\n{}\n", target.is_gpu ? kCudaDraws : kCpuDraws, kDraws) : "";
-  return fmt::format("{}\n{}\n{}\n{}// ---- Kernels ----\n{}", own, kCommon, used.per_lane ? kPerLane : "",
-                     draws, kernels);
+  return fmt::format("{}\n{}\n{}\n{}{}// ---- Kernels ----\n{}", own, kCommon, used.per_lane ? kPerLane : "",
+                     draws, definitions_of(formulas, target), kernels);
 }
 
 }  // namespace symx

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "codegen/target.hpp"
+#include "codegen/program.hpp"
 
 namespace symx {
 
@@ -13,6 +13,7 @@ struct OptionalHelpers {
   bool draws = false;
 };
 
-std::string with_prelude(const std::string& kernels, const Target& target, OptionalHelpers used);
+std::string with_prelude(const std::string& kernels, const Target& target, OptionalHelpers used,
+                         std::span<const Formula> formulas);
 
 }  // namespace symx

@@ -9,6 +9,7 @@
 #include "codegen/gemm.hpp"
 #include "codegen/signature.hpp"
 #include "codegen/target.hpp"
+#include "graph/routines/call.hpp"
 
 namespace symx {
 
@@ -46,11 +47,24 @@ struct Launch {
   bool is_uneven = false;          // its tasks take different times
 };
 
-struct LibraryCall {
+struct BlasProduct {
   Gemm gemm;
   BufferId a;
   BufferId b;
   BufferId c;
+};
+
+struct LibraryCall {
+  std::shared_ptr<const RoutineCall> routine;
+  std::vector<BufferId> buffers;  // for each core, or -1 if it is empty
+};
+
+/// A user's scalar operation, for one dtype.
+struct Formula {
+  std::shared_ptr<const ScalarCode> code;
+  DType dtype;
+
+  bool operator==(const Formula&) const = default;
 };
 
 /// Copies a packed buffer, unless both are the same.
@@ -70,7 +84,9 @@ struct Faults {
 struct IndexCheck {
   Origin origin;
   std::string complaint;
-  std::optional<Failure> failure{};  // for a check of anything else, in place of those
+  /// For a check of anything else, in place of those. Its index is 1 more than a position in `batch`.
+  std::optional<Require> requirement{};
+  Shape batch{};
 };
 
 /// Whether the first element of a buffer is other than 0.
@@ -101,7 +117,7 @@ struct Repeat {
 };
 
 struct Instruction {
-  std::variant<Launch, LibraryCall, Transfer, Faults, Repeat> action;
+  std::variant<Launch, BlasProduct, LibraryCall, Transfer, Faults, Repeat> action;
   std::vector<BufferId> buffers;  // all that it reads or writes, apart from a body's own temporaries
   std::vector<Gate> gates{};      // the host skips it unless these hold
 };
@@ -117,6 +133,7 @@ struct Program {
   std::vector<Instruction> steps;
   std::vector<Result> results;
   std::vector<IndexCheck> checks;
+  std::vector<Formula> formulas;
   int kernel_count = 0;
   std::string source;       // empty if there are no kernels
   std::string explanation;  // if it was asked for

@@ -9,6 +9,28 @@
 #include "core/support.hpp"
 
 namespace symx {
+namespace {
+
+/// An array that is worked on in place has its result's buffer.
+LibraryCall lower_call(const SizedGraph& graph, NodeId id, const std::vector<BufferId>& buffers) {
+  LibraryCall call{graph[id].as<sized::Call>()->routine};
+  const std::vector<NodeId> nodes = concatenated(graph[id].operands, graph.parts_of(id));
+  auto next = nodes.begin();
+  for (const RoutineCall::Core& core : call.routine->cores)
+    call.buffers.push_back(core.size() > 0 ? buffers[*next++] : -1);
+  if (call.routine->works_in_place()) call.buffers[0] = call.buffers[call.routine->array_count()];
+  return call;
+}
+
+}  // namespace
+
+bool Stage::calls_library() const {
+  const auto any_does = [](const std::vector<Stage>& stages) {
+    return std::any_of(stages.begin(), stages.end(),
+                       [](const Stage& stage) { return stage.calls_library(); });
+  };
+  return call || (loop && (any_does(loop->test) || any_does(loop->body)));
+}
 
 bool Stage::can_fault() const {
   if (loop) return loop->repeat.faults >= 0;
@@ -18,7 +40,11 @@ bool Stage::can_fault() const {
 
 std::vector<BufferId> Stage::reads() const {
   std::vector<BufferId> buffers = collect(gates, [](const Gate& gate) { return gate.buffer; });
-  if (call) return concatenated(buffers, std::array{call->a, call->b});
+  if (product) return concatenated(buffers, std::array{product->a, product->b});
+  if (call) {
+    const std::span<const BufferId> arrays = std::span(call->buffers).first(call->routine->array_count());
+    return concatenated(buffers, arrays.subspan(copy ? 1 : 0));
+  }
   if (loop) return concatenated(buffers, loop->imports, loop->slots);
   for (const Expr& expr : kernel->exprs) {
     if (expr.kind == Expr::kLoad) buffers.push_back(expr.source);
@@ -27,7 +53,8 @@ std::vector<BufferId> Stage::reads() const {
 }
 
 std::vector<BufferId> Stage::writes() const {
-  if (call) return {call->c};
+  if (product) return {product->c};
+  if (call) return to_vector(std::span(call->buffers).subspan(call->routine->array_count()));
   return loop ? loop->slots : collect(kernel->all_stores(), [](const Store& store) { return store.buffer; });
 }
 
@@ -35,7 +62,8 @@ void Stage::rename(const std::function<BufferId(BufferId)>& renamed) {
   const auto update = [&](auto&... ids) { ((ids = ids < 0 ? ids : renamed(ids)), ...); };
   for (Gate& gate : gates) update(gate.buffer);
   if (copy) update(copy->from, copy->to);
-  if (call) update(call->a, call->b, call->c);
+  if (product) update(product->a, product->b, product->c);
+  for (BufferId& id : call ? call->buffers : std::span<BufferId>()) update(id);
   if (kernel) {
     for (Store& store : kernel->stores) update(store.buffer);
     for (KernelLoop& own : kernel->loops) {
@@ -90,7 +118,7 @@ std::vector<Stage> Stager::stage(const SizedGraph& graph, std::span<const Buffer
       collect(groups.in_order, [&](const Group& group) { return lower_group(graph, group, buffers); });
   std::set<BufferId> pinned;
   for (const Stage& stage : stages) {
-    if (shields_results && stage.call) pinned.insert(stage.call->c);
+    if (shields_results && stage.product) pinned.insert(stage.product->c);
   }
   elide_copies(stages, [&](BufferId id) { return id >= first_own && !pinned.contains(id); });
   return stages;
@@ -104,9 +132,12 @@ Stage Stager::lower_group(const SizedGraph& graph, const Group& group, const std
   if (node != nullptr && node->is_one_of<sized::SteppedLoop>()) {
     stage.loop = stage_loop(graph, *group.alone, buffers);
   } else if (node != nullptr && node->is_one_of<sized::Product>()) {
-    stage.call = LibraryCall{node->as<sized::Product>()->gemm, buffers[node->operands[0]],
-                             buffers[node->operands[1]], buffers[*group.alone]};
+    stage.product = BlasProduct{node->as<sized::Product>()->gemm, buffers[node->operands[0]],
+                                buffers[node->operands[1]], buffers[*group.alone]};
     if (node->operands.size() == 3) stage.copy = Transfer{buffers[node->operands[2]], buffers[*group.alone]};
+  } else if (node != nullptr && node->is_one_of<sized::Call>()) {
+    const LibraryCall& call = stage.call.emplace(lower_call(graph, *group.alone, buffers));
+    if (call.routine->works_in_place()) stage.copy = Transfer{buffers[node->operands[0]], call.buffers[0]};
   } else {
     stage.kernel = lower(graph, group, buffers, faults_);
     if (node != nullptr && node->is_one_of<sized::Scatter>())

@@ -20,15 +20,19 @@ struct LoopStage {
   std::string why_not_lanes;
 };
 
-/// A kernel or a library call, which may work on a copy that is made first; or a loop over other stages.
+/// A kernel, a product or a library call, which may work on a copy that is made first; or a loop over other
+/// stages.
 struct Stage {
   std::optional<Kernel> kernel;
   std::optional<Transfer> copy;
+  std::optional<BlasProduct> product;
   std::optional<LibraryCall> call;
   std::optional<LoopStage> loop;
   std::vector<Gate> gates;
 
   bool can_fault() const;
+  /// Whether it has a library call, which may throw, and which only the host can skip.
+  bool calls_library() const;
   /// Apart from its copy.
   std::vector<BufferId> reads() const;
   std::vector<BufferId> writes() const;

@@ -38,8 +38,8 @@ class Failure {
   explicit Failure(const E& error)
       : throw_([](const std::string& text) { throw E(text); }), text_(error.what()) {}
 
-  [[noreturn]] void raise() const {
-    throw_(text_);
+  [[noreturn]] void raise(const std::string& more = {}) const {
+    throw_(text_ + more);
     std::abort();
   }
   bool operator==(const Failure&) const = default;

@@ -9,6 +9,7 @@
 #include "graph/control/passes.hpp"
 #include "graph/ir/call_shapes.hpp"
 #include "graph/ir/loop.hpp"
+#include "graph/routines/lower.hpp"
 
 namespace symx {
 namespace {
@@ -171,12 +172,14 @@ class Frame {
 
 }  // namespace
 
-std::vector<Array> interpret(const Graph& written, Values variables, bool clamps_indices,
+std::vector<Array> interpret(const Graph& written, Values variables, const Settings& settings,
                              const Observer& observe) {
   const std::vector<Binding> bindings = collect(variables, binding_of);
-  Graph graph = check_shapes(written, bindings, clamps_indices).value_or(written);
+  Graph graph = check_shapes(written, bindings, settings.clamp_bounds).value_or(written);
+  if (settings.nan_on_singular) graph = without_matrix_checks(graph);
+  graph.set_roots(lower_routines(graph, bindings, settings, Tiny::by_library));
   graph.results = prune_loops(graph.results);
-  Machine machine{CallShapes(graph, bindings, clamps_indices), observe};
+  Machine machine{CallShapes(graph, bindings, settings.clamp_bounds), observe};
   Frame frame(machine, graph.results);
   for (std::size_t i = 0; i < variables.size(); ++i) frame.bind(graph.variables[i], variables[i]);
   return collect(graph.results, [&](const Var& result) { return frame.array(result); });

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "core/settings.hpp"
 #include "graph/ir/graph.hpp"
 
 namespace symx {
@@ -11,7 +12,7 @@ namespace symx {
 using Observer = std::function<void(const Var& var, Values operands, const Array& value)>;
 
 /// `variables` are host arrays. The results may be views of them. `observe` sees each node that is computed.
-std::vector<Array> interpret(const Graph& graph, Values variables, bool clamps_indices,
+std::vector<Array> interpret(const Graph& graph, Values variables, const Settings& settings,
                              const Observer& observe = {});
 
 /// An Observer that throws at the first operation to make a NaN or an infinity out of finite operands.

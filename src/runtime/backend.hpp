@@ -22,6 +22,15 @@ class Module {
                       const Settings& settings) const = 0;
 };
 
+/// A library call, with all done that can be before its addresses are known. Safe to use from many threads.
+class Procedure {
+ public:
+  virtual ~Procedure() = default;
+  virtual std::int64_t scratch_bytes() const { return 0; }
+  virtual bool can_be_replayed() const { return false; }
+  virtual void run(Addresses addresses, std::byte* scratch, const Settings& settings) const = 0;
+};
+
 /// One product's addresses and scalars at one call.
 struct GemmOperands {
   const std::byte* a;
@@ -51,7 +60,14 @@ struct CopyCall {
 
   bool operator==(const CopyCall&) const = default;
 };
-using DeviceCall = std::variant<KernelCall, GemmCall, CopyCall>;
+struct ProcedureCall {
+  const Procedure* procedure;
+  std::vector<std::byte*> addresses;
+  std::byte* scratch;
+
+  bool operator==(const ProcedureCall&) const = default;
+};
+using DeviceCall = std::variant<KernelCall, GemmCall, CopyCall, ProcedureCall>;
 
 /// Submits a list of calls as one piece, which is quicker if much the same list has come before. Safe to use
 /// from many threads.
@@ -74,6 +90,8 @@ class Backend {
   virtual std::unique_ptr<Replayer> make_replayer(const Module* /*module*/) { return nullptr; }
   /// What a launch from this thread needs for all the threads that will run it.
   virtual std::int64_t scratch_bytes(const Launch& launch, const Settings& settings) const = 0;
+  /// The call must outlive it.
+  virtual std::unique_ptr<Procedure> prepare(const RoutineCall& call, const Settings& settings) = 0;
   /// Does all that could fail before `gemm` is called.
   virtual void prepare_blas() = 0;
   virtual void gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) = 0;

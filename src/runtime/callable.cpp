@@ -119,8 +119,8 @@ class Callable::Call {
   std::vector<Array> interpret_on_host() const {
     const Observer observer = settings_->mode == Mode::nan_guard ? guard_against_nan : Observer();
     return interpret(definition_.graph,
-                     collect(variables_, [](const Bound& value) { return value.on_host(); }),
-                     settings_->clamp_bounds, observer);
+                     collect(variables_, [](const Bound& value) { return value.on_host(); }), *settings_,
+                     observer);
   }
 
   std::vector<Array> interpret_for(const Destinations* destinations) const {

@@ -12,12 +12,6 @@ namespace {
 /// Of a loop, in one replay. More would save little, and cost time to record and to patch.
 constexpr std::int64_t kUnrolledCalls = 64;
 
-bool needs_host(const Instruction& instruction) {
-  const auto* faults = std::get_if<Faults>(&instruction.action);
-  return !instruction.gates.empty() || std::holds_alternative<Repeat>(instruction.action) ||
-         (faults != nullptr && faults->action == Faults::kReport);
-}
-
 /// The number of steps after which all addresses are back, or 0 if that is very many.
 std::int64_t period_of(const std::vector<Transfer>& rotation) {
   std::int64_t period = 1;
@@ -41,18 +35,29 @@ Plan::Plan(Program program, Backend& backend, const Settings& settings, const Co
   for (Buffer& buffer : program_.buffers) {
     if (buffer.role == Buffer::kConstant) buffer.constant = place(buffer.constant);
   }
-  prepare(program_.steps);
+  prepare(program_.steps, settings);
 }
 
-void Plan::prepare(const std::vector<Instruction>& list) {
+bool Plan::needs_host(const Instruction& instruction) const {
+  const auto* faults = std::get_if<Faults>(&instruction.action);
+  const auto* call = std::get_if<LibraryCall>(&instruction.action);
+  return !instruction.gates.empty() || std::holds_alternative<Repeat>(instruction.action) ||
+         (faults != nullptr && faults->action == Faults::kReport) ||
+         (call != nullptr && !procedures_.at(call)->can_be_replayed());
+}
+
+void Plan::prepare(const std::vector<Instruction>& list, const Settings& settings) {
   for (const Instruction& instruction : list) {
     const auto* launch = std::get_if<Launch>(&instruction.action);
     if (launch != nullptr && launch->scratch_bytes > 0) launches_with_scratch_.push_back(launch);
-    if (std::holds_alternative<LibraryCall>(instruction.action)) backend_.prepare_blas();
-    if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) prepare(*repeat);
+    if (std::holds_alternative<BlasProduct>(instruction.action)) backend_.prepare_blas();
+    if (const auto* call = std::get_if<LibraryCall>(&instruction.action))
+      procedures_[call] = backend_.prepare(*call->routine, settings);
+    if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) prepare(*repeat, settings);
   }
   for (auto first = list.begin(); first != list.end();) {
-    const auto end = std::find_if(first, list.end(), needs_host);
+    const auto end =
+        std::find_if(first, list.end(), [&](const Instruction& each) { return needs_host(each); });
     Stretch stretch{static_cast<std::size_t>(end - first),
                     end - first > 1 ? backend_.make_replayer(module_.get()) : nullptr};
     if (stretch.replayer) stretches_[&*first] = std::move(stretch);
@@ -60,21 +65,22 @@ void Plan::prepare(const std::vector<Instruction>& list) {
   }
 }
 
-void Plan::prepare(const Repeat& repeat) {
+void Plan::prepare(const Repeat& repeat, const Settings& settings) {
+  prepare(repeat.test, settings);
+  prepare(repeat.body, settings);
   LoopSchedule& schedule = loops_[&repeat];
   schedule.period = period_of(repeat.rotation);
   const auto calls_library = [](const Instruction& each) {
-    return std::holds_alternative<LibraryCall>(each.action);
+    return std::holds_alternative<BlasProduct>(each.action);
   };
   schedule.calls_library = std::any_of(repeat.body.begin(), repeat.body.end(), calls_library);
   const bool is_plain = repeat.test.empty() && !repeat.body.empty() &&
-                        std::none_of(repeat.body.begin(), repeat.body.end(), needs_host);
+                        std::none_of(repeat.body.begin(), repeat.body.end(),
+                                     [&](const Instruction& each) { return needs_host(each); });
   if (is_plain && schedule.period > 0 && schedule.period <= kUnrolledCalls) {
     schedule.unrolled = round_up(ceil_div(kUnrolledCalls, std::ssize(repeat.body)), schedule.period);
     schedule.replayer = backend_.make_replayer(module_.get());
   }
-  prepare(repeat.test);
-  prepare(repeat.body);
 }
 
 }  // namespace symx

@@ -47,14 +47,16 @@ class Plan {
     std::unique_ptr<Replayer> replayer;
   };
 
-  void prepare(const std::vector<Instruction>& list);
-  void prepare(const Repeat& repeat);
+  void prepare(const std::vector<Instruction>& list, const Settings& settings);
+  void prepare(const Repeat& repeat, const Settings& settings);
+  bool needs_host(const Instruction& instruction) const;
 
   Program program_;
   Backend& backend_;
   ArenaLayout arena_;
   std::shared_ptr<const Module> module_;
   std::vector<const Launch*> launches_with_scratch_;
+  std::map<const LibraryCall*, std::unique_ptr<Procedure>> procedures_;
   std::map<const Instruction*, Stretch> stretches_;  // by their first
   std::map<const Repeat*, LoopSchedule> loops_;
 };

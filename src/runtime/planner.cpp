@@ -13,10 +13,11 @@ namespace {
 constexpr std::size_t kMostPlans = 256;
 constexpr std::size_t kMostPlacedPlans = 4096;  // enough for an epoch of minibatches, which share one plan
 
-bool contains_product(const Graph& graph) {
+template <class... P>
+bool has_any(const Graph& graph) {
   const Vars nodes = topological_order(graph.results);
   return std::any_of(nodes.begin(), nodes.end(),
-                     [](const Var& var) { return node_of(var).as<Contract>() != nullptr; });
+                     [](const Var& var) { return node_of(var).is_one_of<P...>(); });
 }
 
 std::string explain_memory(const Program& program) {
@@ -40,7 +41,8 @@ Planner::Planner(const Graph& graph)
     : graph_(graph),
       needs_(find_needs(graph)),
       has_moving_values_(contains(needs_, Need::moving)),
-      has_products_(contains_product(graph)) {}
+      has_products_(has_any<Contract, Routine>(graph)),
+      has_routines_(has_products_ && has_any<Routine>(graph)) {}
 
 std::size_t Planner::KeyHash::operator()(const Key& key) const {
   std::size_t hash = 0;
@@ -55,7 +57,7 @@ Planner::Key Planner::key_of(const CallSite& call, Need least) const {
   key = {call.device.ordinal(),
          static_cast<int>(settings.mode) | static_cast<int>(settings.math) << 8 |
              static_cast<int>(settings.cpu_level) << 16 | settings.clamp_bounds << 24 |
-             settings.deterministic << 25,
+             settings.deterministic << 25 | settings.nan_on_singular << 26,
          settings.max_rewrites,
          settings.max_fusions,
          settings.tape_bytes,
@@ -93,7 +95,9 @@ Planner::Prepared Planner::prepare(const CallSite& call) {
   // away.
   const std::vector<Binding> bindings = signature.bindings();
   const std::optional<Graph> deferring = check_shapes(graph_, bindings, call.settings.clamp_bounds);
-  Optimized result = deferring ? optimize(*deferring, call.settings) : optimized(call.settings);
+  Optimized result = deferring || has_routines_
+                         ? optimize(deferring.value_or(graph_), call.settings, &bindings)
+                         : optimized(call.settings);
   if (result.has_loops) result.graph = plan_loops(std::move(result.graph), bindings, call.settings);
   return {std::move(signature), std::move(result), deferring.has_value()};
 }

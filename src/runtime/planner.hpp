@@ -80,6 +80,7 @@ class Planner {
   std::vector<Need> needs_;  // for each variable
   bool has_moving_values_;
   bool has_products_;
+  bool has_routines_;  // so it is optimised for each plan
 
   std::mutex plans_mutex_;
   std::unordered_map<Key, Entry, KeyHash> plans_;

@@ -52,7 +52,7 @@ class Plan::Run {
     }
   }
 
-  GemmOperands operands_of(const LibraryCall& call) const {
+  GemmOperands operands_of(const BlasProduct& call) const {
     const Gemm& gemm = call.gemm;
     const auto value_of = [&](const Gemm::Factor& factor) {
       const Complex argument =
@@ -75,8 +75,19 @@ class Plan::Run {
     ++launches_;
   }
 
-  void perform(const LibraryCall& call) {
+  void perform(const BlasProduct& call) {
     backend_.gemm(call.gemm, operands_of(call), settings_);
+    ++launches_;
+  }
+
+  ProcedureCall bound(const LibraryCall& call) const {
+    return {plan_.procedures_.at(&call).get(),
+            collect(call.buffers, [&](BufferId id) { return id < 0 ? nullptr : addresses_[id]; }), scratch_};
+  }
+
+  void perform(const LibraryCall& library_call) {
+    const ProcedureCall call = bound(library_call);
+    call.procedure->run(call.addresses, call.scratch, settings_);
     ++launches_;
   }
 
@@ -92,7 +103,7 @@ class Plan::Run {
                          bytes_of(faults.buffer));
     for (std::size_t i = 0; i < indices.size(); ++i) {
       const IndexCheck& check = program_.checks[i];
-      if (indices[i] != 0 && check.failure) check.failure->raise();
+      if (indices[i] != 0 && check.requirement) check.requirement->raise(check.batch, indices[i] - 1);
       if (indices[i] != 0) fail_at<IndexError>(check.origin, "index {} {}.", indices[i], check.complaint);
     }
   }
@@ -107,9 +118,10 @@ class Plan::Run {
                 fill_words(launch, call.words);
                 return call;
               },
-              [&](const LibraryCall& call) -> DeviceCall {
+              [&](const BlasProduct& call) -> DeviceCall {
                 return GemmCall{&call.gemm, operands_of(call)};
               },
+              [&](const LibraryCall& call) -> DeviceCall { return bound(call); },
               [&](const Transfer& copy) -> DeviceCall {
                 return CopyCall{addresses_[copy.to], addresses_[copy.from], bytes_of(copy.to)};
               },
@@ -242,6 +254,8 @@ void Plan::run(std::span<std::byte*> addresses, std::span<const std::int64_t> of
   std::int64_t scratch_bytes = 0;
   for (const Launch* launch : launches_with_scratch_)
     scratch_bytes = std::max(scratch_bytes, backend_.scratch_bytes(*launch, settings));
+  for (const auto& [call, procedure] : procedures_)
+    scratch_bytes = std::max(scratch_bytes, procedure->scratch_bytes());
   // Scratch holds whole vectors, and small blocks are not aligned to those.
   const Storage arena(backend_.memory(), arena_.size_bytes + (scratch_bytes > 0 ? scratch_bytes + 64 : 0));
   std::byte* scratch = arena.data() + arena_.size_bytes;

@@ -1,9 +1,14 @@
-// Looking values up in a sorted table.
+// Sorting, and looking values up in a sorted table.
 #pragma once
 
 #include "symx/var.hpp"
 
 namespace symx {
+
+// Ascending and stable, with NaN last. Complex numbers go by their real parts first.
+SYMX_API Var sort(In x, int axis = -1);
+/// The int64 positions that the sorted elements come from.
+SYMX_API Var argsort(In x, int axis = -1);
 
 enum class Side { left, right };
 

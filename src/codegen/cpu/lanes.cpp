@@ -118,6 +118,7 @@ class LaneEmitter final : public VectorPrinter {
     const Expr& expr = kernel_[id];
     const Texts operands =
         collect(expr.operands, [&](ExprId operand) { return name_for(expr, operand, way); });
+    live_lanes_ = fmt::format("width{}", way);
     if (expr.kind == Expr::kApply && is_vector(expr))
       return define_operation(name(id, way), expr, expr.dtype, operands);
     std::string text;

@@ -101,7 +101,10 @@ std::string VectorPrinter::access(const Expr& expr, const Texts& operands) {
 void VectorPrinter::define_operation(const std::string& name, const Expr& expr, DType /*operand_dtype*/,
                                      Texts operands) {
   if (info(expr.op).per_lane) {
-    for (std::string& operand : operands) operand += "[lane]";
+    // The user's code gets no element from beyond the end, on which it might trap.
+    const bool stays_inside = expr.op == Op::formula && varies_by_lane(expr.axes);
+    for (std::string& operand : operands)
+      operand += stays_inside ? fmt::format("[lane < {} ? lane : 0]", live_lanes_) : "[lane]";
     out_.line("{} {};", value_type(expr.dtype), name);
     out_.line("for (int lane = 0; lane < {}; ++lane) {}[lane] = {};", lanes_, name, code(expr, operands, ""));
     return;

@@ -32,6 +32,7 @@ class VectorPrinter : public Printer {
   int lanes_;
   int mask_bits_;
   std::optional<int> lane_axis_;
+  std::string live_lanes_ = "n";
 
  private:
   /// The types and parameters that were used.

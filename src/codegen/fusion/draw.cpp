@@ -36,9 +36,10 @@ std::string draw_fusion(const Graph& graph, const Signature& signature, const Ta
                                                           : fmt::format("n{}", id);
     };
 
-    dot.begin_cluster(
-        fmt::format("step {}: {}", ++number,
-                    group.alone && sized[*group.alone].is_one_of<sized::Product>() ? "BLAS" : "kernel"));
+    dot.begin_cluster(fmt::format("step {}: {}", ++number,
+                                  group.alone && sized[*group.alone].is_one_of<sized::Product>() ? "BLAS"
+                                  : group.alone && sized[*group.alone].is_one_of<sized::Call>()  ? "library"
+                                                                                                 : "kernel"));
     for (const NodeId id : members) {
       dot.node(id_of(id), label_of(id),
                stored.contains(id) ? DotWriter::Look::stored : DotWriter::Look::operation);

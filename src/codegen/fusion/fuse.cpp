@@ -91,8 +91,9 @@ class Fuser {
   }
 
   void visit(NodeId id) {
-    if (graph_[id].is_one_of<sized::LoopResult>()) return;
+    if (graph_[id].is_one_of<sized::Part>()) return;
     if (graph_[id].is_loop()) return add_loop(id);
+    if (graph_[id].is_one_of<sized::Call>()) return add_call(id);
     const Uses uses = std::move(uses_[id]);
     if (uses.empty() && !results_.contains(id) && !graph_[id].can_fault()) return;
     if (graph_[id].runs_alone()) return add_alone(id);
@@ -122,6 +123,7 @@ class Fuser {
       const std::optional<NodeId> user = groups_[reader].alone;
       if (user && graph_[*user].is_loop()) return "a loop reads it";
       if (user && graph_[*user].is_one_of<sized::Product>()) return "BLAS reads it";
+      if (user && graph_[*user].is_one_of<sized::Call>()) return "a library reads it";
       return graph_[id].shape.empty() ? "it decides a branch" : "it is indexed by data, or changed in place";
     }
     if (const auto* copy = graph_[id].as<sized::Copy>(); copy != nullptr && copy->is_stored)
@@ -310,13 +312,23 @@ class Fuser {
     });
   }
 
+  bool is_needed(NodeId id) const { return !uses_[id].empty() || results_.contains(id); }
+
+  void add_call(NodeId id) {
+    const std::vector<NodeId> parts = graph_.parts_of(id);
+    if (std::none_of(parts.begin(), parts.end(), [&](NodeId part) { return is_needed(part); })) return;
+    for (const NodeId part : parts) why_stored_[part] = "a library writes it";
+    const int number = new_group(id);
+    groups_[number].alone = id;
+    demand_operands(number, {id, {}}, 0);
+  }
+
   void add_loop(NodeId id) {
     std::vector<NodeId> results;
     int first_user = -1;
-    for (NodeId next = id + 1; next < std::ssize(graph_.nodes) && graph_[next].is_one_of<sized::LoopResult>();
-         ++next) {
+    for (const NodeId next : graph_.parts_of(id)) {
       if (!uses_[next].empty()) first_user = std::max(first_user, uses_[next].rbegin()->first);
-      if (!uses_[next].empty() || results_.contains(next)) results.push_back(next);
+      if (is_needed(next)) results.push_back(next);
     }
     if (results.empty() && !graph_[id].can_fault()) return;
     const int number = first_user >= 0 && can_follow(first_user, id, results) ? first_user : new_group(id);

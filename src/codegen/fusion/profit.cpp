@@ -38,6 +38,7 @@ Profit::Profit(const SizedGraph& graph, const Target& target)
     const SizedNode& node = graph[id];
     Cone& cone = cones_[id];
     if (const auto* map = node.as<Map>()) cone.work = info(map->op).cost;
+    if (node.is_one_of<sized::Apply>()) cone.work = info(Op::formula).cost;
     if (graph.needs_loop(node)) cone.reduction = id;
     for (const NodeId operand : node.operands) {
       if (node.is_one_of<sized::Gather>() && operand == node.operands[0]) {

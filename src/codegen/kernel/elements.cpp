@@ -51,6 +51,10 @@ Exprs ElementBuilder::combine_operands(const SizedNode& node, std::vector<Exprs>
                  .extent = check->extent})};
   }
   if (const auto* op = node.as<Map>()) return map(*op, operands);
+  if (const auto* user = node.as<sized::Apply>()) {
+    const Exprs values = collect(operands, [](const Exprs& value) { return value[0]; });
+    return {add({Expr::kApply, node.dtype, Op::formula, values, user->formula})};
+  }
   const auto* reduction = node.as<sized::Reduce>();
   if (reduction == nullptr) return operands[0];
   Exprs state = unroll(reduction->reducer, operands);

@@ -27,7 +27,7 @@ struct Expr {
     kLoad,       // element `index` of buffer `source`, or as far beyond it as an operand says
     kCheck,      // the operand as a position below `extent`; a bad one is left in element `part` of buffer
                  // `source`, if any
-    kApply,      // `op` of `operands`
+    kApply,      // `op` of `operands`; for a formula, `source` is its number
     kReduced,    // entry `part` of the state of reduction `source`
     // In the next four, `source` is a loop, and `index` only tells the axes.
     kStep,

@@ -46,6 +46,7 @@ void Printer::define(const std::string& name, DType dtype, const std::string& te
 std::string Printer::code(const Expr& expr, const Texts& operands, const std::string& result_type) const {
   const ScalarOp& row = info(expr.op);
   if (expr.op == Op::cast) return fmt::format("convert<{}>({})", result_type, operands[0]);
+  if (expr.op == Op::formula) return fmt::format("formula{}::apply({})", expr.source, join(operands));
   if (row.code.empty()) return fmt::format("{}({})", row.name, join(operands));
   return fmt::format(fmt::runtime(row.code), operands.front(), operands[operands.size() / 2],
                      operands.back());

@@ -48,10 +48,10 @@ Exprs LaneFrame::value(const Evaluation& root) {
     const Evaluation element = stack.back();
     const SizedNode& node = graph_[element.node];
     require(!node.is_one_of<sized::Scatter, sized::Product>(), "it has a scatter or a large product");
+    require(!node.is_one_of<sized::Part>() || graph_[node.operands[0]].is_loop(), "it calls a library");
     require(shared_.kernel.exprs.size() < shared_.most_exprs && values_.size() / 8 < shared_.most_exprs,
             "its body is too long");
-    const bool asks_itself =
-        graph_.needs_loop(node) || node.is_one_of<Prefix, sized::Row, sized::LoopResult>();
+    const bool asks_itself = graph_.needs_loop(node) || node.is_one_of<Prefix, sized::Row, sized::Part>();
     const std::vector<Evaluation> operands = asks_itself || values_.contains(element)
                                                  ? std::vector<Evaluation>()
                                                  : operands_of(graph_, {}, element);
@@ -80,7 +80,7 @@ Exprs LaneFrame::compute(const Evaluation& element, const std::vector<Evaluation
         Op::less, {unsigned_number(guard->position.substitute(indices)), unsigned_number(guard->extent)})};
   }
   if (node.is_leaf()) return builder_.leaf(node, indices, -1 - element.node * 64 - loop_);
-  if (node.is_one_of<sized::LoopResult>()) return inner_result(node, indices);
+  if (node.is_one_of<sized::Part>()) return inner_result(node, indices);
   if (graph_.needs_loop(node)) return reduce_in_loop(element);
   if (node.is_one_of<Prefix>()) return running_total(element);
   if (node.is_one_of<sized::Row>()) {
@@ -162,7 +162,7 @@ LaneFrame& LaneFrame::inner(NodeId loop) {
 
 Exprs LaneFrame::inner_result(const SizedNode& result, const Indices& indices) {
   LaneFrame& frame = inner(result.operands[0]);
-  const int slot = result.as<sized::LoopResult>()->slot;
+  const int slot = result.as<sized::Part>()->slot;
   const LaneBody::Slot& own = frame.body_.slots[slot];
   if (own.first) return frame.final_value(slot, indices);
   return own.rows.is(1) ? frame.taped(slot, {}, indices)

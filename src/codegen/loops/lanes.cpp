@@ -220,7 +220,7 @@ std::map<Evaluation, Exprs> lower_lanes(const SizedGraph& outer, NodeId loop,
                     kMaxElements);
   shared.most_exprs = SIZE_MAX;
   const auto placement_of = [&](int slot) {
-    return Placement{buffers[loop + 1 + slot], outer[loop + 1 + slot].as<sized::LoopResult>()->strides};
+    return Placement{buffers[loop + 1 + slot], outer[loop + 1 + slot].as<sized::Part>()->strides};
   };
   std::map<Evaluation, Exprs> held;
   for (const auto& [element, value] : lower_loop(shared, *plan.body, placement_of).finals)

@@ -90,7 +90,7 @@ class Specializer::LoopSpecializer {
   void add_results(NodeId loop) {
     int slot = 0;
     const auto result = [&](DType dtype, const Sizes& shape) {
-      return builder_.add(sized::LoopResult{slot++}, dtype, shape, {loop});
+      return builder_.add(sized::Part{slot++}, dtype, shape, {loop});
     };
     result(DType::int64, {});
     for (const std::size_t k : states_)

@@ -19,7 +19,7 @@ void write_outputs_transposed(SizedGraph& graph) {
     if (!result.node || !graph[*result.node].is_one_of<sized::Remap>()) continue;
     SizedNode& view = graph.nodes[*result.node];
     SizedNode& output = graph.nodes[view.operands[0]];
-    auto* own = std::get_if<sized::LoopResult>(&output.op);
+    auto* own = std::get_if<sized::Part>(&output.op);
     const auto* loop = own != nullptr ? graph[output.operands[0]].as<sized::LaneLoop>() : nullptr;
     if (loop == nullptr || uses[view.operands[0]] > 1 || view.shape.size() != output.shape.size()) continue;
     std::vector<int>& axes = std::get<sized::Remap>(view.op).axes;

@@ -28,8 +28,19 @@ Shaped in_memory(SizedBuilder& builder, const Shaped& array) {
 std::optional<IndexExpr> as_index(SizedBuilder& builder, const Shaped& positions, const Sizes& shape) {
   const NodeId spread = *builder.broadcast(positions, shape).node;
   const std::optional<SizedGraph::Beneath> found = builder.graph().beneath_views(spread);
-  const auto* position = found ? builder.graph()[found->node].as<sized::Position>() : nullptr;
-  return position != nullptr ? std::optional(position->value.substitute(found->indices)) : std::nullopt;
+  if (!found) return std::nullopt;
+  const SizedNode node = builder.graph()[found->node];
+  if (const auto* position = node.as<sized::Position>()) return position->value.substitute(found->indices);
+  // Windows are read at the sum of two positions.
+  if (node.as<Map>() == nullptr || node.as<Map>()->op != Op::add) return std::nullopt;
+  IndexExpr sum;
+  for (const NodeId operand : node.operands) {
+    const std::optional<SizedGraph::Beneath> term = builder.graph().beneath_views(operand);
+    const auto* position = term ? builder.graph()[term->node].as<sized::Position>() : nullptr;
+    if (position == nullptr) return std::nullopt;
+    sum = sum + position->value.substitute(term->indices);
+  }
+  return sum.substitute(found->indices);
 }
 
 SplitAddress split_address(SizedBuilder& builder, std::span<const Shaped> positions, const Sizes& strides,

@@ -42,9 +42,11 @@ std::string name_of(const SizedNode& node) {
             return to_string(reduce.reducer) + to_string(Shape(reduce.axes));
           },
           [](const sized::Product&) { return std::string("product"); },
+          [](const sized::Apply& apply) { return fmt::format("formula{}", apply.formula); },
+          [](const sized::Call& call) { return "call " + call.routine->spec->name(); },
           [](const sized::LaneLoop&) { return std::string("lane_loop"); },
           [](const sized::SteppedLoop&) { return std::string("loop"); },
-          [](const sized::LoopResult& result) { return fmt::format("result[{}]", result.slot); },
+          [](const sized::Part& result) { return fmt::format("result[{}]", result.slot); },
           [](const sized::Row&) { return std::string("row"); },
       },
       node.op);
@@ -52,7 +54,7 @@ std::string name_of(const SizedNode& node) {
 
 std::span<const NodeId> SizedNode::memory_operands() const {
   if (const auto* loop = as<sized::LaneLoop>()) return loop->memory;
-  if (is_one_of<sized::Product, sized::SteppedLoop>()) return operands;
+  if (is_one_of<sized::Product, sized::Call, sized::SteppedLoop>()) return operands;
   return std::span(operands).first(is_one_of<sized::Gather, sized::Scatter>() ? 1 : 0);
 }
 
@@ -65,6 +67,12 @@ bool SizedNode::can_fault() const {
 
 bool SizedGraph::can_fault() const {
   return std::any_of(nodes.begin(), nodes.end(), [](const SizedNode& node) { return node.can_fault(); });
+}
+
+std::vector<NodeId> SizedGraph::parts_of(NodeId id) const {
+  std::vector<NodeId> parts;
+  while (++id < std::ssize(nodes) && nodes[id].is_one_of<sized::Part>()) parts.push_back(id);
+  return parts;
 }
 
 std::int64_t SizedNode::size() const { return element_count(values_of(shape)); }

@@ -97,7 +97,18 @@ struct Product {
   Gemm gemm;
 };
 
-// The nodes that follow a loop are its results, one for each of its slots. loops/body.hpp has the bodies.
+/// A user's scalar operation, which is otherwise a map.
+struct Apply {
+  int formula;  // in the graph's list
+};
+
+// The nodes that follow a call are its results, and those that follow a loop are one for each of its slots.
+// loops/body.hpp has the bodies.
+
+/// Its operands are the packed memory of its arrays. An empty array or result has no node.
+struct Call {
+  std::shared_ptr<const RoutineCall> routine;
+};
 
 /// A loop that is one kernel over `lanes`. One inside another has its body alone.
 struct LaneLoop {
@@ -114,7 +125,7 @@ struct SteppedLoop {
   std::shared_ptr<const SteppedBody> body;
 };
 
-struct LoopResult {
+struct Part {
   int slot;
   /// For a lane loop's output that is written with its axes in another order: the stride of each that it had.
   Sizes strides{};
@@ -129,7 +140,8 @@ struct Row {};
 struct SizedNode {
   std::variant<sized::Load, sized::Number, sized::Position, sized::Inside, Map, sized::Remap, sized::Reshape,
                sized::Reindex, sized::Copy, sized::Check, sized::Gather, sized::Scatter, sized::Reduce,
-               Prefix, sized::Product, sized::LaneLoop, sized::SteppedLoop, sized::LoopResult, sized::Row>
+               Prefix, sized::Product, sized::Apply, sized::Call, sized::LaneLoop, sized::SteppedLoop,
+               sized::Part, sized::Row>
       op;
   DType dtype;
   Sizes shape;
@@ -150,7 +162,7 @@ struct SizedNode {
   bool is_loop() const { return is_one_of<sized::LaneLoop, sized::SteppedLoop>(); }
   /// Whether it takes kernels or a library call of its own.
   bool runs_alone() const {
-    return is_loop() || is_one_of<sized::Scatter, Prefix, sized::Product, sized::LoopResult>();
+    return is_loop() || is_one_of<sized::Scatter, Prefix, sized::Product, sized::Call, sized::Part>();
   }
   /// The operands that it needs whole in memory beforehand.
   std::span<const NodeId> memory_operands() const;
@@ -169,9 +181,12 @@ struct SizedGraph {
   std::vector<Result> results;   // no two share a node, and none is a leaf
   std::vector<Array> constants;
   std::vector<IndexCheck> checks;
+  std::vector<Formula> formulas;
 
   const SizedNode& operator[](NodeId id) const { return nodes[id]; }
   bool can_fault() const;
+  /// Of a call or a loop.
+  std::vector<NodeId> parts_of(NodeId id) const;
   /// The extents that a reduction removes.
   Sizes reduced_extents(const SizedNode& reduction) const;
   /// Whether a node is a reduction too long to unroll.

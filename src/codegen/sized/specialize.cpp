@@ -90,6 +90,7 @@ Shaped Specializer::convert(const Var& var) {
           },
           [&](const Prefix& prefix) { return builder_.prefix(prefix, operands); },
           [&](const Contract&) { return contract(node, operands, shape); },
+          [&](const Routine&) { return routine_result(node, operands, shape); },
           [&]<detail::OneOf<Literal, Extent, Normalize, Opaque, Tangent, Custom, Stabilized, Parameter, Loop,
                             Recall, Choice>
                   P>(const P&) -> Shaped {
@@ -198,10 +199,15 @@ Shaped Specializer::require(const Node& node, const Shaped& value, const Shaped&
   if (!holds.node || call_.shapes.outcome(node.operands[1])) return value;
   // As an index into an axis of extent 1.
   const Shaped zero = builder_.number(0);
-  const Shaped index = builder_.apply(Op::where, {holds, zero, builder_.number(1)}, holds.shape);
+  const Require& requirement = *node.as<Require>();
+  const IndexExpr position = address_of(own_indices(holds.shape), row_major_strides(holds.shape));
+  const Shaped bad = requirement.is_of_matrices
+                         ? builder_.add(sized::Position{position + Size(1)}, DType::int64, holds.shape)
+                         : builder_.number(1);
+  const Shaped index = builder_.apply(Op::where, {holds, zero, bad}, holds.shape);
   const Shaped check = builder_.add(sized::Check{1, static_cast<int>(call_.checks.size())}, DType::int64,
                                     holds.shape, {*index.node});
-  call_.checks.push_back({.failure = node.as<Require>()->failure});
+  call_.checks.push_back({.requirement = requirement, .batch = values_of(holds.shape)});
   if (!value.node || (!holds.shape.empty() && holds.shape != value.shape)) return value;
   // Needing the check draws it into the kernel that uses the value.
   return builder_.apply(Op::where, {builder_.apply(Op::equal, {check, zero}, holds.shape), value, value},
@@ -233,6 +239,7 @@ SizedGraph specialize(const Graph& graph, const Signature& signature, const Targ
   for (const Var& var : graph.results) specializer.add_result(specializer.value_of(var));
   SizedGraph sized = specializer.take();
   sized.checks = std::move(call.checks);
+  sized.formulas = std::move(call.formulas);
   write_outputs_transposed(sized);
   return sized;
 }

@@ -29,6 +29,7 @@ class Specializer {
     NodeMap<int> variables;
     NodeMap<Wanted> wanted;
     std::vector<IndexCheck> checks;
+    std::vector<Formula> formulas;
   };
 
   /// The outer nodes that a loop's body reads from memory, numbered as sources from `first_source`.
@@ -76,6 +77,11 @@ class Specializer {
   ProductRequest::Scaling scaling(const Var& var);
   Shaped contract(const Node& node, const std::vector<Shaped>& operands, const Sizes& shape);
 
+  // These are in routines.cpp.
+  Shaped apply_formula(const Node& node, const std::vector<Shaped>& operands, const Sizes& shape);
+  Shaped routine_result(const Node& node, const std::vector<Shaped>& operands, const Sizes& shape);
+  std::vector<Shaped> call_routine(const Node& node, const std::vector<Shaped>& operands, const Sizes& batch);
+
   // These are in loops/specialize_loop.cpp.
   LoopValues convert_loop(const Node& node);
   Shaped import(const Var& var);
@@ -92,6 +98,8 @@ class Specializer {
   NodeMap<bool> overwriting_;
   NodeMap<Shaped> values_;
   NodeMap<LoopValues> loops_;
+  /// The calls so far, by their first operand, each with the node that asked for it and its results.
+  NodeMap<std::vector<std::pair<const Node*, std::vector<Shaped>>>> calls_;
   std::set<NodeId> claimed_;
 };
 

@@ -114,7 +114,9 @@ class Guard {
 
   /// The derivative of one of these in a lane that skips it would be 0 times what may be NaN.
   bool spreads_nan(const Node& node) const {
-    return lanes_ && is_inexact(node.dtype) && node.is_one_of<Contract, Prefix>();
+    const auto* routine = node.as<Routine>();
+    const bool is_nonlinear = routine != nullptr && routine->spec->is_nonlinear();
+    return lanes_ && is_inexact(node.dtype) && (node.is_one_of<Contract, Prefix>() || is_nonlinear);
   }
   bool is_hazard(const Node& node) const {
     return node.is_check() || has_data_length(node) || spreads_nan(node);
@@ -296,10 +298,12 @@ class Guard {
     const std::optional<Var> needed = is_hazard(node) ? when_needed(node) : std::nullopt;
     Vars operands = images(node.operands);
     if (needed && node.is_one_of<CheckIndex>()) operands[0] = where(*needed, operands[0], 0);
-    for (std::size_t k = 0; needed && spreads_nan(node) && k < operands.size(); ++k) {
+    const std::size_t maskable =
+        node.is_one_of<Routine>() ? node.as<Routine>()->spec->differentiated() : operands.size();
+    for (std::size_t k = 0; needed && spreads_nan(node) && k < maskable; ++k) {
       // Not one that would be drawn into a loop by that.
       if (innermost_scope(operands[k]) >= std::max(*lanes_, innermost_scope(*needed)))
-        operands[k] = where(*needed, operands[k], cast(0, node.dtype));
+        operands[k] = where(*needed, operands[k], cast(0, operands[k].dtype()));
     }
     if (needed && node.is_one_of<Require>()) operands[1] = operands[1] | !*needed;
     const Var result = node.is_one_of<Loop>() ? rebuild_loop(LoopView(*node.as<Loop>(), operands), needed)

@@ -165,6 +165,7 @@ std::vector<Need> find_needs(const Graph& graph) {
     if (node.is_one_of<Loop>() || (node.is_one_of<Choice>() && !same_shape(x[1], x[2])))
       note(moving, x.first(1));
     if (node.is_one_of<Iota>()) note(extents, x.first(1));
+    if (node.is_one_of<Routine>()) note(extents, x.subspan(node.data_operands().size()));
     if (node.is_one_of<Broadcast, Reshape, Stacked>()) note(extents, x.subspan(1));
     // Such a count may size a tape, or the values that a loop scatters.
     if (node.is_one_of<Loop>() &&

@@ -94,8 +94,13 @@ struct Choice {
 /// The value of its first operand, and an error unless the second is true throughout.
 struct Require {
   Failure failure;
+  /// The second operand has an element for each matrix of a batch, so the error names one. on_singular=nan
+  /// waives it.
+  bool is_of_matrices = false;
 
   static std::string name() { return "require"; }
+  /// For the element at this position in row-major order.
+  [[noreturn]] void raise(const Shape& batch, std::int64_t position) const;
   static DType dtype(const Vars& operands) { return operands[0].dtype(); }
   Sizes shape(const Node& node, ShapeScope& shapes) const;
   Array evaluate(Values operands, const Shape& shape) const;

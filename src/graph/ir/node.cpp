@@ -136,6 +136,7 @@ std::span<const Var> Node::data_operands() const {
   if (is_marker() || is_one_of<Broadcast, SumTo, Reshape, AxisSlice, CheckIndex, Stacked>())
     return {operands.data(), 1};
   if (is_one_of<Loop>()) return LoopView(*this).from_outside;
+  if (const auto* routine = as<Routine>()) return operands.first(routine->spec->ranks.size());
   return operands;
 }
 

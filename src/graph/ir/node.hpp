@@ -10,6 +10,7 @@
 
 #include "core/error.hpp"
 #include "graph/ir/control_primitives.hpp"
+#include "graph/ir/routine.hpp"
 #include "symx/shared.hpp"
 #include "symx/var.hpp"
 
@@ -19,7 +20,7 @@ using detail::Location;
 
 using Primitive = std::variant<Input, SharedValue, Literal, Constant, Extent, Iota, Map, Broadcast, SumTo,
                                Reshape, Permute, AxisSlice, AxisPad, Concat, CheckIndex, Gather, Scatter,
-                               Search, Reduce, Prefix, Normalize, Contract, Opaque, Tangent, Custom,
+                               Search, Reduce, Prefix, Normalize, Contract, Routine, Opaque, Tangent, Custom,
                                Stabilized, Parameter, Loop, Final, Stacked, Recall, Row, Choice, Require>;
 
 /// The operation that the user called, and where.
@@ -83,6 +84,9 @@ class detail::Node {
   }
   bool is_marker() const { return is_one_of<Opaque, Tangent, Custom, Stabilized>(); }
   bool is(Op op) const { return as<Map>() != nullptr && as<Map>()->op == op; }
+  bool is(RoutineSpec::Kind kind) const {
+    return as<Routine>() != nullptr && as<Routine>()->spec->kind == kind;
+  }
   /// Whether a call supplies its value.
   bool is_variable() const { return as<Input>() != nullptr || as<SharedValue>() != nullptr; }
   /// Whether it is the key of a random stream.

@@ -63,7 +63,7 @@ bool covers_shape(const Var& whole, const Var& part) { return covers_within(whol
 
 const Var* find_shape_source(const Node& node) {
   if (node.shape.empty()) return nullptr;
-  if (node.is_one_of<Map>()) return operand_that_covers(node.operands);
+  if (node.is_one_of<Map>() || node.is(RoutineSpec::kUserScalar)) return operand_that_covers(node.operands);
   if (node.is_one_of<Broadcast, Reshape>()) return owner_of(node.operands.subspan(1));
   if (node.is_one_of<SumTo, Search, Tangent>()) return &shape_source(node.operands[1]);
   if (node.is_one_of<Choice>()) {
@@ -75,7 +75,7 @@ const Var* find_shape_source(const Node& node) {
   if (const auto* past = node.as<Recall>())
     return &shape_source(LoopView(node.operands[0]).currents[past->entry]);
   const auto* normalize = node.as<Normalize>();
-  const bool keeps_shape = node.is_marker() ||
+  const bool keeps_shape = node.is_marker() || node.is(RoutineSpec::kFft) || node.is(RoutineSpec::kArgsort) ||
                            node.is_one_of<Scatter, Prefix, CheckIndex, Parameter, Require>() ||
                            (normalize != nullptr && normalize->kind != Normalize::kLogSumExp);
   return keeps_shape ? &shape_source(node.operands[0]) : nullptr;

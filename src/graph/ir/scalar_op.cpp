@@ -184,17 +184,19 @@ constexpr ScalarOp kOps[] = {
    .reference = over<kIntegers>([](auto a, auto b) { return ref::shift_right(a, b); })},
 
   {.op = Op::philox_low, .name = "philox_low", .cost = 40, .code = "philox<false>({0}, {1}, {2})",
-     .reference = over<kIntegers>([](Unsigned a, Unsigned b, Unsigned key) { return draws::philox<false>(a, b, key); })},
-    {.op = Op::philox_high, .name = "philox_high", .cost = 10, .code = "philox<true>({0}, {1}, {2})",
-     .reference = over<kIntegers>([](Unsigned a, Unsigned b, Unsigned key) { return draws::philox<true>(a, b, key); })},
-    {.op = Op::fraction, .name = "fraction", .typing = Typing::floating, .cost = 3,
-     .reference = exactly<std::uint32_t, Unsigned>([](auto bits) { return draws::fraction(bits); })},
-    {.op = Op::draw_log, .name = "draw_log", .cost = 25,
-     .reference = exactly<float, double>([](auto x) { return draws::draw_log(x); })},
-    {.op = Op::draw_cos, .name = "draw_cos", .cost = 12,
-     .reference = exactly<float, double>([](auto x) { return draws::draw_cos(x); })},
+   .reference = over<kIntegers>([](Unsigned a, Unsigned b, Unsigned key) { return draws::philox<false>(a, b, key); })},
+  {.op = Op::philox_high, .name = "philox_high", .cost = 10, .code = "philox<true>({0}, {1}, {2})",
+   .reference = over<kIntegers>([](Unsigned a, Unsigned b, Unsigned key) { return draws::philox<true>(a, b, key); })},
+  {.op = Op::fraction, .name = "fraction", .typing = Typing::floating, .cost = 3,
+   .reference = exactly<std::uint32_t, Unsigned>([](auto bits) { return draws::fraction(bits); })},
+  {.op = Op::draw_log, .name = "draw_log", .cost = 25,
+   .reference = exactly<float, double>([](auto x) { return draws::draw_log(x); })},
+  {.op = Op::draw_cos, .name = "draw_cos", .cost = 12,
+   .reference = exactly<float, double>([](auto x) { return draws::draw_cos(x); })},
+  // In a kernel, one of the user's.
+  {.op = Op::formula, .name = "formula", .cost = 50, .per_lane = true, .reference = {}},
 
-    // Kernels hold a complex number as two real ones, so the next three never reach generated code.
+  // Kernels hold a complex number as two real ones, so the next three never reach generated code.
   {.op = Op::real, .name = "real", .typing = Typing::real, .cost = 0, .reference = over<kComplexes>([](auto z) { return z.real(); })},
   {.op = Op::imag, .name = "imag", .typing = Typing::real, .cost = 0, .reference = over<kComplexes>([](auto z) { return z.imag(); })},
   {.op = Op::complex, .name = "complex", .typing = Typing::complex, .cost = 0,

@@ -18,7 +18,7 @@ enum class Op : std::uint8_t {
   erf, erfc, erfcx, log_erfc, erfinv, lgamma, tgamma, digamma, polygamma,
   equal, not_equal, less, less_equal, isnan, isinf, isfinite,
   logical_not, bit_not, bit_and, bit_or, bit_xor, shift_left, shift_right,
-  philox_low, philox_high, fraction, draw_log, draw_cos,
+  philox_low, philox_high, fraction, draw_log, draw_cos, formula,
   real, imag, complex, where, cast,
 };
 // clang-format on

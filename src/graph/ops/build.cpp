@@ -116,6 +116,12 @@ Vars extents_of(const Var& x) {
   return extents;
 }
 
+Var product_of(std::span<const Var> extents) {
+  Var total = extents.empty() ? integer(1) : extents[0];
+  for (std::size_t axis = 1; axis < extents.size(); ++axis) total *= extents[axis];
+  return total;
+}
+
 Var make_broadcast(const Var& x, const Vars& shape) {
   if (x.rank() > std::ssize(shape)) {
     reject<TypeError>("cannot broadcast {}, of rank {}, to rank {}.", describe(x), x.rank(), shape.size());
@@ -147,6 +153,18 @@ Var place_axes(const Var& x, int first, int rank) {
   for (int axis = -first; axis < rank - first; ++axis)
     axes.push_back(axis >= 0 && axis < x.rank() ? axis : Permute::kNewAxis);
   return make_node(Permute{axes}, {x});
+}
+
+Var on_last_axes(const Var& x, const Shape& axes, const std::function<Var(const Var&)>& action) {
+  Shape order;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!contains(axes, axis)) order.push_back(axis);
+  }
+  for (const std::int64_t axis : axes) order.push_back(axis);
+  if (std::is_sorted(order.begin(), order.end())) return action(x);
+  Shape back = order;
+  for (int axis = 0; axis < x.rank(); ++axis) back[order[axis]] = axis;
+  return make_node(Permute{back}, {action(make_node(Permute{order}, {x}))});
 }
 
 Var restore_axes(const Var& reduced, const Shape& axes) {
@@ -186,6 +204,17 @@ Var where_lanes(const Var& lanes, const Var& if_true, const Var& if_false) {
 
 Var slice_axis(const Var& x, int axis, const Slice& range) {
   return !range.start && !range.stop && range.step == 1 ? x : make_slice(x, axis, range, false);
+}
+
+Var pick(const Var& x, int axis, std::int64_t position) {
+  return make_node(AxisSlice{normalize_axis(axis, x), 0}, {x, integer(position)});
+}
+
+Var resized(const Var& x, int axis, const Var& extent) {
+  Vars added = extents_of(x);
+  added[axis] = maximum(extent - added[axis], 0);
+  return slice_axis(concatenate({x, make_broadcast(cast(0, x.dtype()), added)}, axis), axis,
+                    slice(none, extent));
 }
 
 Var positions_along(const Var& x, int axis, const Slice& range) { return make_slice(x, axis, range, true); }

@@ -1,6 +1,7 @@
 // The steps that the user-facing operations share: promotion, axes, extents and positions.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "graph/ir/node.hpp"
@@ -30,6 +31,7 @@ Var as_int64(const Var& var);
 /// As an int64 scalar, or a TypeError.
 Var as_extent(const Var& var);
 Vars extents_of(const Var& x);
+Var product_of(std::span<const Var> extents);
 Var make_broadcast(const Var& x, const Vars& shape);
 /// x, if its shape is exactly this one at the call. Otherwise the call throws.
 Var with_checked_shape(const Var& x, const Vars& shape);
@@ -39,6 +41,8 @@ Var broadcast_like(const Var& x, const Var& like);
 Var broadcast_with(const Var& x, const Var& other);
 /// x among axes of extent 1: its own axes start at `first`.
 Var place_axes(const Var& x, int first, int rank);
+/// `action`, which keeps the rank, on x with these axes moved to the end, and then moved back.
+Var on_last_axes(const Var& x, const Shape& axes, const std::function<Var(const Var&)>& action);
 /// The result of a reduction with the reduced axes put back, as axes of extent 1.
 Var restore_axes(const Var& reduced, const Shape& axes);
 
@@ -58,6 +62,10 @@ Var make_choice(const Var& condition, const Var& if_true, const Var& if_false);
 Var where_lanes(const Var& lanes, const Var& if_true, const Var& if_false);
 
 Var slice_axis(const Var& x, int axis, const Slice& range);
+/// The elements at one position, without the axis.
+Var pick(const Var& x, int axis, std::int64_t position);
+/// x cut, or filled with zeros, to this extent.
+Var resized(const Var& x, int axis, const Var& extent);
 /// The positions that the slice takes along an axis of x, as a vector.
 Var positions_along(const Var& x, int axis, const Slice& range = {});
 /// For each axis of x, all its positions, laid along that axis.

@@ -1,7 +1,7 @@
 // Matrix products, as plain functions over the contract primitive.
 #include "symx/ops/linalg.hpp"
 
-#include "graph/ops/build.hpp"
+#include "graph/ops/matrices.hpp"
 #include "symx/ops/layout.hpp"
 
 namespace symx {
@@ -23,6 +23,17 @@ Var matmul(In a, In b) {
 Var dot(In a, In b) {
   const OriginScope scope("dot", a);
   return a.var().rank() == 0 || b.var().rank() == 0 ? a.var() * b.var() : matmul(a, b);
+}
+
+Var outer(In a, In b) {
+  const OriginScope scope("outer", a);
+  const DType dtype = common_dtype({a.var(), b.var()});
+  return expand_dims(as_cores(a.var(), 1, dtype), -1) * expand_dims(as_cores(b.var(), 1, dtype), -2);
+}
+
+Var trace(In a) {
+  const OriginScope scope("trace", a);
+  return sum(diagonal_of(as_cores(a.var(), 2, a.var().dtype())), -1);
 }
 
 }  // namespace symx

@@ -11,6 +11,7 @@
 #include "symx/control.hpp"
 #include "symx/derivatives.hpp"
 #include "symx/ops/elementwise.hpp"
+#include "symx/ops/search.hpp"
 #include "symx/random.hpp"
 
 namespace symx {
@@ -189,6 +190,11 @@ Var RandomStream::integers(In low, In high, const Vars& shape) const {
   const Var lower = high_bits * range;
   const Var carry = as_word(lower + high_product(counter.low(), range) < lower);
   return first + cast(high_product(high_bits, range) + carry, DType::int64);
+}
+
+Var RandomStream::permutation(In count) const {
+  const OriginScope scope("permutation", count);
+  return argsort(next_draw(*state_, {count.var()}).low());
 }
 
 Var RandomStream::bernoulli(In probability, const Vars& shape) const {

@@ -1,4 +1,4 @@
-// Looking values up in a sorted table.
+// Sorting, and looking values up in a sorted table.
 #include "symx/ops/search.hpp"
 
 #include "graph/ops/build.hpp"
@@ -12,7 +12,37 @@ void require_vector(const Var& table) {
     reject<TypeError>("the table {} has rank {}, but must be a vector.", describe(table), table.rank());
 }
 
+/// Along the last axis.
+Var reordered(const Var& x, const Var& order) {
+  Vars positions = all_positions(x);
+  positions.back() = order;
+  return make_gather(x, positions);
+}
+
+Var sorting_order(const Var& x) {
+  if (is_complex(x.dtype())) {
+    // As in NumPy, those with a NaN come last, and those with a NaN for their real part last of all.
+    Var order = sorting_order(imag(x));
+    for (const Var& key : {real(x), 2 * cast(isnan(real(x)), DType::int32) + isnan(imag(x))})
+      order = reordered(order, sorting_order(reordered(key, order)));
+    return order;
+  }
+  const Var keys = convert_to(x, size_bytes(x.dtype()) < 4 ? DType::int32 : x.dtype());
+  return make_routine({RoutineSpec::kArgsort, {1}}, {keys}, {{DType::int64, {x.shape(-1)}}})[0];
+}
+
 }  // namespace
+
+Var argsort(In x, int axis) {
+  const OriginScope scope("argsort", x);
+  return on_last_axes(x.var(), {normalize_axis(axis, x.var())}, sorting_order);
+}
+
+Var sort(In x, int axis) {
+  const OriginScope scope("sort", x);
+  return on_last_axes(x.var(), {normalize_axis(axis, x.var())},
+                      [](const Var& rows) { return reordered(rows, sorting_order(rows)); });
+}
 
 Var searchsorted(In sorted, In values, Side side) {
   const OriginScope scope("searchsorted", sorted);

@@ -82,10 +82,18 @@ Sizes Require::shape(const Node& node, ShapeScope& shapes) const {
 
 Array Require::evaluate(Values operands, const Shape& /*shape*/) const {
   ElementReader holds(view_of(operands[1]));
-  for (std::int64_t left = operands[1].size(); left > 0; --left) {
-    if (!holds.next().as<bool>()) failure.raise();
+  for (std::int64_t position = 0; position < operands[1].size(); ++position) {
+    if (!holds.next().as<bool>()) raise(operands[1].shape(), position);
   }
   return operands[0];
+}
+
+void Require::raise(const Shape& batch, std::int64_t position) const {
+  if (!is_of_matrices || batch.empty()) failure.raise();
+  Shape entry = batch;
+  for (std::size_t axis = batch.size(); axis-- > 0; position /= batch[axis])
+    entry[axis] = position % batch[axis];
+  failure.raise(fmt::format(" This is for batch entry {}.", to_string(entry)));
 }
 
 }  // namespace symx

@@ -52,9 +52,11 @@ std::string axes_text(const Shape& axes) {
 /// The operands that show. Those of which only the shape is read mostly do not.
 std::span<const Var> shown_operands(const Node& node) {
   if (node.is_one_of<Iota>()) return node.operands.first(1);
+  if (const auto* routine = node.as<Routine>(); routine != nullptr && routine->spec->differentiated() > 0)
+    return node.operands.first(routine->spec->differentiated());
   if (node.is_one_of<Loop>()) return node.operands.first(1 + LoopView(node).firsts.size());
-  return node.is_marker() || node.is_one_of<CheckIndex, Parameter, Stacked>() ? node.data_operands()
-                                                                              : node.operands;
+  return node.is_marker() || node.is_one_of<CheckIndex, Parameter, Stacked, Routine>() ? node.data_operands()
+                                                                                       : node.operands;
 }
 
 /// The text of one node, from those of its operands.
@@ -106,6 +108,16 @@ class Spelling {
   }
   Text operator()(const Gather& /*gather*/) const { return call(first(), subscripts_from(1)); }
   Text operator()(const Contract& /*contract*/) const { return call("matmul", words_from(0)); }
+
+  Text operator()(const Routine& routine) const {
+    const RoutineSpec& spec = *routine.spec;
+    std::vector<std::string> arguments = words_from(0);
+    if (spec.kind == RoutineSpec::kSolve || spec.kind == RoutineSpec::kTriangular)
+      arguments = {spec.adjoint ? "adjoint(" + arguments[1] + ")" : arguments[1], arguments[0]};
+    Text text = call((spec.kind == RoutineSpec::kFft && spec.adjoint ? "i" : "") + spec.name(), arguments);
+    if (spec.results.size() > 1) text.words += fmt::format("[{}]", routine.entry);
+    return text;
+  }
 
   Text operator()(const Constant& constant) const {
     if (constant.value.rank() > 1 || constant.value.size() > 6) return {"constant" + to_string(node_.shape)};

@@ -144,6 +144,18 @@ std::optional<Var> flip_twice(const Node& node) {
                                                    : std::nullopt;
 }
 
+std::optional<Var> pick_from_stack(const Node& node) {
+  const AxisSlice& slice = *node.as<AxisSlice>();
+  const Node& joined = first_operand(node);
+  const std::int64_t position = number_in(node.operands[1]).value_or(-1);
+  const auto is_thin = [&](const Var& part) { return node_of(part).shape[slice.axis] == 1; };
+  if (!slice.picks() || slice.gives_positions || !joined.is_one_of<Concat>() ||
+      joined.as<Concat>()->axis != slice.axis || position < 0 || position >= std::ssize(joined.operands) ||
+      !std::all_of(joined.operands.begin(), joined.operands.end(), is_thin))
+    return std::nullopt;
+  return squeeze(joined.operands[position], slice.axis);
+}
+
 struct LayoutRules {
   const std::vector<Rule> rules{
       {"fixed_extent", Math::strict, Extent{}, fixed_extent},
@@ -160,6 +172,7 @@ struct LayoutRules {
       {"slice_twice", Math::strict, AxisSlice{}, slice_twice},
       {"slice_off_padding", Math::strict, AxisSlice{}, slice_off_padding},
       {"flip_twice", Math::strict, AxisSlice{}, flip_twice},
+      {"pick_from_stack", Math::strict, AxisSlice{}, pick_from_stack},
   };
 };
 

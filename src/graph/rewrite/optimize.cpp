@@ -2,6 +2,7 @@
 #include "graph/control/passes.hpp"
 #include "graph/rewrite/passes.hpp"
 #include "graph/rewrite/simplifier.hpp"
+#include "graph/routines/lower.hpp"
 
 namespace symx {
 namespace {
@@ -27,8 +28,8 @@ Vars specialize_forms(const Vars& roots, Simplifier simplifier) {
 
 }  // namespace
 
-Optimized optimize(const Graph& written, const Settings& settings) {
-  const Graph graph = guard_hazards(written);
+Optimized optimize(const Graph& written, const Settings& settings, const std::vector<Binding>* call) {
+  const Graph graph = guard_hazards(settings.nan_on_singular ? without_matrix_checks(written) : written);
   RewriteLog log(settings.max_rewrites);
   const Math math = settings.math;
   Graph current = graph;
@@ -44,6 +45,10 @@ Optimized optimize(const Graph& written, const Settings& settings) {
 
   Census has;
   advance(simplify(roots, applying({algebraic_rules(), layout_rules(), stabilizing_rules()}), has));
+  if (has.routines && call != nullptr) {
+    advance(lower_routines(current, *call, settings, Tiny::spelled_out));
+    advance(simplify(roots, applying({algebraic_rules(), layout_rules()}), has));
+  }
   if (thorough && (has.integer_arithmetic || math == Math::fast)) advance(collect_terms(roots, math, log));
   if (has.special_forms) advance(specialize_forms(roots, applying({specializing_rules()})));
   if (thorough && math >= Math::stable && has.products) advance(fold_into_products(roots, math, log));

@@ -54,6 +54,9 @@ struct Optimized {
   std::map<std::string_view, int> fired;
   bool has_loops = false;
 };
-Optimized optimize(const Graph& graph, const Settings& settings);
+struct Binding;
+/// Routines are lowered for the shapes of a call, so a graph that has any needs one to be made ready for
+/// code.
+Optimized optimize(const Graph& graph, const Settings& settings, const std::vector<Binding>* call = nullptr);
 
 }  // namespace symx

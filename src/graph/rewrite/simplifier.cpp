@@ -54,7 +54,7 @@ bool is_small_constant(const Var& var) {
 std::optional<Var> fold(const Node& node) {
   if (node.data_operands().empty() ||
       !std::all_of(node.operands.begin(), node.operands.end(), is_small_constant) || node.is_marker() ||
-      node.is_check() || node.is_one_of<Broadcast, Choice, Row>() || !is_small(node.shape)) {
+      node.is_check() || node.is_one_of<Broadcast, Choice, Row, Routine>() || !is_small(node.shape)) {
     return std::nullopt;
   }
   const auto operands = collect(node.data_operands(), [](const Var& operand) {

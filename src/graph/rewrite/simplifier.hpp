@@ -16,6 +16,7 @@ struct Census {
   bool products = false;
   bool complex_numbers = false;
   bool loops = false;
+  bool routines = false;
 
   void note(const Node& node) {
     integer_arithmetic |= is_integer(node.dtype) && !node.on_host &&
@@ -24,6 +25,7 @@ struct Census {
     products |= node.is_one_of<Contract>();
     complex_numbers |= is_complex(node.dtype);
     loops |= node.is_one_of<Loop>();
+    routines |= node.is_one_of<Routine>();
   }
 };
 

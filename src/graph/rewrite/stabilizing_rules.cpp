@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "core/support.hpp"
-#include "graph/ops/build.hpp"
+#include "graph/ops/matrices.hpp"
 #include "graph/rewrite/rule.hpp"
 #include "symx/ops/elementwise.hpp"
 
@@ -131,6 +131,17 @@ Pattern log_of_half_erfc(const Pattern& x) {
   return where(x < 0, log1p(-0.5 * erfc(-x)), log_erfc(x) - std::numbers::ln2);
 }
 
+/// Not inside a loop that the inverse is outside of, where the product is much the quicker.
+std::optional<Var> product_with_inverse(const Node& node) {
+  for (const int side : {0, 1}) {
+    const Node& inverse = node_of(node.operands[side]);
+    if (!inverse.is(RoutineSpec::kInverse) || inverse.depth() < node.depth()) continue;
+    const Lu lu = Lu::used_by(RoutineView(inverse));
+    return side == 0 ? lu.solve(node.operands[1]) : adjoint_of(lu.solve(adjoint_of(node.operands[0]), true));
+  }
+  return std::nullopt;
+}
+
 struct StabilizingRules {
   const Pattern x{Pattern::Wildcard{0}};
   const Pattern y{Pattern::Wildcard{1}};
@@ -165,6 +176,7 @@ struct StabilizingRules {
       {"log_of_softmax", Math::stable, Op::log, log_of_softmax},
       {"minus_its_logsumexp", Math::stable, Op::subtract, minus_its_logsumexp},
       rule("log_of_exp_over", Math::stable, log(exp(x) / y), x - log(y)),
+      {"product_with_inverse", Math::stable, Contract{}, product_with_inverse},
   };
 };
 

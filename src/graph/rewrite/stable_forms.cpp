@@ -57,7 +57,7 @@ NodeMap<Var> find_stable_forms(const Vars& order, const Vars& leaves) {
   // Every stabilising rule has one of these in it.
   const auto may_be_unstable = [](const Var& var) {
     const auto* map = node_of(var).as<Map>();
-    return node_of(var).is_one_of<Normalize>() ||
+    return node_of(var).is_one_of<Normalize>() || node_of(var).is(RoutineSpec::kInverse) ||
            (map != nullptr &&
             contains(std::array{Op::exp, Op::log, Op::log1p, Op::sigmoid, Op::erf}, map->op));
   };

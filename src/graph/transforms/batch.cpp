@@ -72,6 +72,14 @@ class Batcher {
     return with_spread_data(primitive, y);
   }
 
+  Var operator()(const Routine& /*routine*/, const Var& y) const {
+    const RoutineView routine(node_of(y));
+    Vars arrays;
+    for (const Var& x : routine.arrays)
+      arrays.push_back(aligned(x, routine.batch_rank + routine.spec.ranks[arrays.size()]));
+    return routine.with_arrays(arrays);
+  }
+
   Var operator()(const Tangent& /*marker*/, const Var& y) const { return spread(first(y)); }
   Var operator()(const Reshape& /*reshape*/, const Var& y) const {
     return reshape(spread(first(y)), shape_after(1, y));

@@ -6,6 +6,7 @@
 #include "graph/ops/build.hpp"
 #include "graph/transforms/custom.hpp"
 #include "graph/transforms/partials.hpp"
+#include "graph/transforms/routines.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {
@@ -49,6 +50,10 @@ class Rules {
   std::optional<Var> operator()(const Tangent& /*marker*/) const { return t_[0]; }
   std::optional<Var> operator()(const Stabilized& /*marker*/) const { return t_[0]; }
   std::optional<Var> operator()(const Custom& /*custom*/) const { return custom_tangent(y_, t_, purpose_); }
+
+  std::optional<Var> operator()(const Routine& /*routine*/) const {
+    return routine_tangent(y_, t_, purpose_);
+  }
 
   std::optional<Var> operator()(const Choice& /*choice*/) const {
     return make_choice(x_[0], filled(1), filled(2));
@@ -175,6 +180,7 @@ std::optional<Var> tangent_by_rule(const Var& y, const Derivatives& tangents, Pu
 
 std::span<const Var> differentiated_operands(const Node& node) {
   if (!is_inexact(node.dtype) || node.is_one_of<Opaque>()) return {};
+  if (const auto* routine = node.as<Routine>()) return node.operands.first(routine->spec->differentiated());
   return node.is_one_of<Custom>() ? CustomParts(node).inputs : node.data_operands();
 }
 

@@ -3,20 +3,15 @@
 
 #include "core/support.hpp"
 #include "graph/ir/same_shape.hpp"
-#include "graph/ops/build.hpp"
+#include "graph/ops/matrices.hpp"
 #include "graph/transforms/custom.hpp"
+#include "graph/transforms/routines.hpp"
 #include "graph/transforms/transposer.hpp"
 #include "symx/ops/create.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {
 namespace {
-
-Var swap_last_axes(const Var& x) {
-  Shape axes = normalize_axes(all, x);
-  std::swap(axes[axes.size() - 2], axes[axes.size() - 1]);
-  return transpose(x, axes);
-}
 
 Var as_rows(const Var& x) {
   Var rows = integer(1);
@@ -143,13 +138,26 @@ class Rules {
 
   void operator()(const Contract& contract) {
     require_linear(is_linear(0) != is_linear(1));
-    const auto adjoint = [](const Var& matrix) { return swap_last_axes(conj(matrix)); };
+
     const std::size_t k = is_linear(0) ? 0 : 1;
     // A batch that shares one matrix is more rows, and needs no product for each entry.
     if (k == 1 && x_[1].rank() == 2 && y_.rank() > 2)
-      return give(1, make_node(contract, {adjoint(as_rows(x_[0])), as_rows(c_)}));
-    const Var product = make_node(contract, k == 0 ? Vars{c_, adjoint(x_[1])} : Vars{adjoint(x_[0]), c_});
+      return give(1, make_node(contract, {adjoint_of(as_rows(x_[0])), as_rows(c_)}));
+    const Var product =
+        make_node(contract, k == 0 ? Vars{c_, adjoint_of(x_[1])} : Vars{adjoint_of(x_[0]), c_});
     give(k, x_[1 - k].rank() == 2 ? product : sum_to(product, like(k)));
+  }
+
+  void operator()(const Routine& routine) {
+    const std::span<const Var> arrays = node_of(y_).data_operands();
+    const auto is_moving = [&](const Var& x) { return all_.is_linear(x); };
+    require_linear(std::count_if(arrays.begin(), arrays.end(), is_moving) == 1);
+    const std::size_t k = std::find_if(arrays.begin(), arrays.end(), is_moving) - arrays.begin();
+    const std::optional<Var> term = transpose_routine(y_, k, like(k), c_);
+    require_linear(term.has_value());
+    const bool may_be_broadcast = routine.spec->kind == RoutineSpec::kEinsum ||
+                                  (arrays.size() > 1 && RoutineView(node_of(y_)).batch_rank > 0);
+    give(k, may_be_broadcast ? sum_to(*term, like(k)) : *term);
   }
 
   void operator()(const Custom& custom) {

@@ -53,6 +53,22 @@ class CpuModule final : public Module {
   std::vector<Entry> kernels_;
 };
 
+class HostProcedure final : public Procedure {
+ public:
+  explicit HostProcedure(const RoutineCall& call) : call_(call) { prepare_on_host(call); }
+
+  void run(Addresses addresses, std::byte* /*scratch*/, const Settings& settings) const override {
+    // A transform or a sort takes some ten operations an element, and a factorisation more the longer its
+    // side.
+    const std::int64_t elements = call_.cores[0].size() * call_.count;
+    const std::int64_t work = elements * (call_.kind() <= RoutineSpec::kSvd ? 2 + call_.rows() / 16 : 4);
+    run_on_host(call_, addresses, thread_count(Settings::kUnlimited, work, settings));
+  }
+
+ private:
+  const RoutineCall& call_;
+};
+
 class CpuBackend final : public Backend {
  public:
   MemoryPool& memory() override { return host_memory(); }
@@ -66,6 +82,10 @@ class CpuBackend final : public Backend {
 
   std::int64_t scratch_bytes(const Launch& launch, const Settings& settings) const override {
     return launch.scratch_bytes * thread_count(launch.tasks, launch.work, settings);
+  }
+
+  std::unique_ptr<Procedure> prepare(const RoutineCall& call, const Settings& /*settings*/) override {
+    return std::make_unique<HostProcedure>(call);
   }
 
   void prepare_blas() override {}

@@ -8,11 +8,9 @@
 #include "core/counters.hpp"
 #include "core/error.hpp"
 #include "core/support.hpp"
-#include "runtime/cuda/cublas.hpp"
-#include "runtime/cuda/driver.hpp"
+
 #include "runtime/cuda/nvrtc.hpp"
-#include "runtime/cuda/replay.hpp"
-#include "runtime/kernel_cache.hpp"
+#include "runtime/cuda/procedure.hpp"
 
 namespace symx::cuda {
 namespace {
@@ -69,60 +67,28 @@ class GpuMemory final : public MemoryPool {
   const Queue& queue_;
 };
 
-class GpuModule final : public Module {
- public:
-  GpuModule(const std::string& binary, int kernel_count, const Queue& queue)
-      : queue_(queue), kernels_(kernel_count) {
-    const ContextScope scope(queue_.context);
-    driver().check(driver().load_module(&module_, binary.data()),
-                   "load kernels; is the driver older than the CUDA Toolkit?");
-    for (int i = 0; i < kernel_count; ++i) {
-      driver().check(driver().find_kernel(&kernels_[i], module_, fmt::format("k{}", i).c_str()),
-                     "load a kernel");
-    }
-  }
-  GpuModule(const GpuModule&) = delete;
-  GpuModule& operator=(const GpuModule&) = delete;
-  ~GpuModule() override {
-    const ContextScope scope(queue_.context);
-    driver().wait(queue_.stream);
-    driver().unload_module(module_);
-  }
-
-  void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* /*scratch*/,
-              const Settings& /*settings*/) const override {
-    const ContextScope scope(queue_.context);
-    launch_on(queue_.stream, launch, words);
-  }
-
-  KernelHandle kernel_of(const Launch& launch) const { return kernels_[launch.kernel]; }
-
-  void launch_on(Stream stream, const Launch& launch, std::span<const std::uint64_t> words) const {
-    SmallBuffer<void*> pointers(words.size());
-    for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<std::uint64_t*>(&words[i]);
-    driver().check(driver().launch(kernel_of(launch), static_cast<unsigned>(launch.tasks), 1, 1,
-                                   launch.threads_per_block, 1, 1, 0, stream, pointers.data(), nullptr),
-                   "launch a kernel");
-  }
-
- private:
-  const Queue& queue_;
-  LoadedModule module_ = nullptr;
-  std::vector<KernelHandle> kernels_;
-};
-
 class GpuBackend final : public Backend {
  public:
   explicit GpuBackend(int ordinal)
-      : queue_(handle_of(ordinal)), memory_(ordinal, queue_), target_(target(ordinal)) {}
+      : queue_(handle_of(ordinal)),
+        memory_(ordinal, queue_),
+        gpu_{*this, queue_, target(ordinal).compute_capability} {}
+
+  Gpu& gpu() { return gpu_; }
 
   MemoryPool& memory() override { return memory_; }
 
   std::shared_ptr<const Module> load(const Program& program, const Settings& settings) override {
-    return modules_.find_or_load(cache_key({program.source}), [&] {
-      return std::make_shared<GpuModule>(compile(program.source, target_.compute_capability, settings),
-                                         program.kernel_count, queue_);
-    });
+    std::vector<std::string> names(program.kernel_count);
+    for (std::size_t i = 0; i < names.size(); ++i) names[i] = fmt::format("k{}", i);
+    return gpu_.load(program.source, names, settings);
+  }
+
+  std::unique_ptr<Procedure> prepare(const RoutineCall& call, const Settings& settings) override {
+    const ContextScope scope(queue_.context);
+    if (call.kind() <= RoutineSpec::kSvd) return prepare_solver(gpu_, call, settings);
+    if (call.kind() <= RoutineSpec::kIrfft) return prepare_fft(gpu_, call);
+    return (call.kind() == RoutineSpec::kArgsort ? prepare_sort : prepare_user_op)(gpu_, call, settings);
   }
 
   std::unique_ptr<Replayer> make_replayer(const Module* module) override {
@@ -130,13 +96,17 @@ class GpuBackend final : public Backend {
     const auto submit = [this, own](const DeviceCall& any, Stream stream, const Settings& settings) {
       std::visit(Overloaded{[&](const KernelCall& call) { own->launch_on(stream, *call.launch, call.words); },
                             [&](const GemmCall& call) {
-                              cublas_.run(stream, *call.gemm, call.operands, settings.math);
+                              gpu_.cublas.run(stream, *call.gemm, call.operands, settings.math);
+                            },
+                            [&](const ProcedureCall& call) {
+                              static_cast<const GpuProcedure*>(call.procedure)
+                                  ->submit(stream, call.addresses, call.scratch);
                             },
                             [&](const CopyCall& call) { copy_on(stream, call); }},
                  any);
     };
     return make_graph_replayer(
-        {queue_, [own](const Launch& launch) { return own->kernel_of(launch); }, submit});
+        {queue_, [own](const Launch& launch) { return own->kernel(launch.kernel); }, submit});
   }
 
   std::int64_t scratch_bytes(const Launch& /*launch*/, const Settings& /*settings*/) const override {
@@ -145,12 +115,12 @@ class GpuBackend final : public Backend {
 
   void prepare_blas() override {
     const ContextScope scope(queue_.context);
-    cublas_.prepare();
+    gpu_.cublas.prepare();
   }
 
   void gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) override {
     const ContextScope scope(queue_.context);
-    cublas_.run(queue_.stream, gemm, operands, settings.math);
+    gpu_.cublas.run(queue_.stream, gemm, operands, settings.math);
   }
 
   void copy(std::byte* to, const std::byte* from, std::int64_t bytes) override {
@@ -198,9 +168,7 @@ class GpuBackend final : public Backend {
 
   OpenQueue queue_;
   GpuMemory memory_;
-  Target target_;
-  ModuleCache modules_;
-  Cublas cublas_;
+  Gpu gpu_;
 };
 
 // Never destroyed, like everything that users' static objects may still need.
@@ -227,6 +195,15 @@ Backend& backend(int ordinal) {
   const std::lock_guard lock(starting);
   if (started[ordinal] == nullptr) started[ordinal] = new GpuBackend(ordinal);
   return *started[ordinal];
+}
+
+Gpu& gpu(int ordinal) { return static_cast<GpuBackend&>(backend(ordinal)).gpu(); }
+
+std::shared_ptr<const GpuModule> Gpu::load(const std::string& source, const std::vector<std::string>& names,
+                                           const Settings& settings) {
+  return std::static_pointer_cast<const GpuModule>(modules.find_or_load(cache_key({source}), [&] {
+    return std::make_shared<GpuModule>(compile(source, compute_capability, settings), names, queue);
+  }));
 }
 
 Target target(int ordinal) {

@@ -1,4 +1,4 @@
-// Matrix products on a GPU, by cuBLAS.
+// cuBLAS: matrix products, and a handle for its other routines.
 #include "runtime/cuda/cublas.hpp"
 
 #include <array>
@@ -77,21 +77,30 @@ void Cublas::prepare() {
   handle_ = handle;
 }
 
-void Cublas::run(Stream stream, const Gemm& gemm, const GemmOperands& operands, Math math) {
+Library::Symbol Cublas::routine(DType dtype, const std::string& name) {
+  return immortal<Api>().library[fmt::format("cublas{}{}", letter_of(dtype), name)];
+}
+
+void Cublas::with_handle(Stream stream, Math math, const char* doing, const std::function<int(void*)>& call) {
   const Api& api = immortal<Api>();
-  // cuBLAS reads a complex scalar with one aligned access.
-  alignas(16) const auto alpha = operands.alpha.bits();
-  alignas(16) const auto beta = operands.beta.bits();
   const std::lock_guard lock(mutex_);
   if (std::exchange(stream_, stream) != stream) {
     api.check(api.set_stream(handle_, stream), "set cuBLAS's stream");
     api.check(api.set_workspace(handle_, workspace_, kWorkspaceBytes), "set cuBLAS's workspace");
   }
   api.check(api.set_math(handle_, math == Math::fast ? kTf32Math : kDefaultMath), "set cuBLAS's precision");
+  api.check(call(handle_), doing);
+}
+
+void Cublas::run(Stream stream, const Gemm& gemm, const GemmOperands& operands, Math math) {
+  // cuBLAS reads a complex scalar with one aligned access.
+  alignas(16) const auto alpha = operands.alpha.bits();
+  alignas(16) const auto beta = operands.beta.bits();
   for (std::int64_t outer = 0; outer < BlasCall::outer_count(gemm); ++outer) {
-    api.check(
-        multiply(api.of(gemm.dtype), handle_, BlasCall(gemm, operands, outer), alpha.data(), beta.data()),
-        "multiply matrices with cuBLAS");
+    with_handle(stream, math, "multiply matrices with cuBLAS", [&](void* handle) {
+      return multiply(immortal<Api>().of(gemm.dtype), handle, BlasCall(gemm, operands, outer), alpha.data(),
+                      beta.data());
+    });
   }
 }
 

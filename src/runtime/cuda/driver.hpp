@@ -35,6 +35,7 @@ inline constexpr int kRelaxedCapture = 2;
 inline constexpr Status kOutOfMemory = 2;
 enum DeviceAttribute : int { kMultiprocessors = 16, kCapabilityMajor = 75, kCapabilityMinor = 76 };
 inline constexpr int kPointerMemoryType = 2;
+inline constexpr int kMostDynamicSharedBytes = 8;
 
 /// A device address is a 64-bit integer to the driver, and is passed just as a pointer is.
 struct Driver {
@@ -63,6 +64,7 @@ struct Driver {
   Status (*load_module)(LoadedModule*, const void*) = library["cuModuleLoadData"];
   Status (*unload_module)(LoadedModule) = library["cuModuleUnload"];
   Status (*find_kernel)(KernelHandle*, LoadedModule, const char*) = library["cuModuleGetFunction"];
+  Status (*set_kernel_attribute)(KernelHandle, int, int) = library["cuFuncSetAttribute"];
   Status (*launch)(KernelHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
                    void**, void**) = library["cuLaunchKernel"];
 

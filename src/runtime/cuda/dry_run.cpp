@@ -3,12 +3,28 @@
 
 #include <atomic>
 
-#include "runtime/backend.hpp"
+#include "runtime/cuda/procedure.hpp"
 
 namespace symx::cuda {
 namespace {
 std::atomic<int> dry_runs = 0;
+
+void check_calls(const std::vector<Instruction>& list, int compute_capability, const Settings& settings) {
+  for (const Instruction& instruction : list) {
+    if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) {
+      check_calls(repeat->test, compute_capability, settings);
+      check_calls(repeat->body, compute_capability, settings);
+    }
+    if (!std::holds_alternative<LibraryCall>(instruction.action)) continue;
+    const RoutineCall& call = *std::get<LibraryCall>(instruction.action).routine;
+    if (call.kind() <= RoutineSpec::kSvd) compile(batch_source(), compute_capability, settings);
+    if (call.kind() == RoutineSpec::kArgsort)
+      compile(sort_source(call.cores[0].dtype), compute_capability, settings);
+    if (call.kind() == RoutineSpec::kUserOp) check_user_op(call, compute_capability, settings);
+  }
 }
+
+}  // namespace
 
 DryRun::DryRun() { ++dry_runs; }
 DryRun::~DryRun() { --dry_runs; }
@@ -24,6 +40,7 @@ void DryRun::check(const Graph& graph, Signature signature, const Settings& sett
   const Target target = target_of(Device::gpu(), settings);
   const Program program = generate(graph, signature, target);
   if (program.kernel_count > 0) compile(program.source, target.compute_capability, settings);
+  check_calls(program.steps, target.compute_capability, settings);
 }
 
 }  // namespace symx::cuda

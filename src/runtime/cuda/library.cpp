@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <vector>
 
 #include "core/error.hpp"
@@ -25,6 +26,15 @@ std::vector<std::string> search_prefixes() {
 }
 
 }  // namespace
+
+std::vector<std::string> header_folders() {
+  for (const std::string& prefix : search_prefixes()) {
+    std::error_code ignored;
+    if (!prefix.empty() && std::filesystem::exists(prefix + "../include/cuda_fp16.h", ignored))
+      return {prefix + "../include", prefix + "../include/cccl"};
+  }
+  return {};
+}
 
 Library::Library(const char* description, std::initializer_list<const char*> files)
     : description_(description) {

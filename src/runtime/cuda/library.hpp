@@ -3,8 +3,12 @@
 
 #include <initializer_list>
 #include <string>
+#include <vector>
 
 namespace symx::cuda {
+
+/// The folders of the Toolkit's headers, if they are found.
+std::vector<std::string> header_folders();
 
 /// Stays loaded for the life of the process.
 class Library {

@@ -2,6 +2,7 @@
 #include "runtime/cuda/nvrtc.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -27,6 +28,14 @@ struct Nvrtc {
                 const char* const*) = library["nvrtcCreateProgram"];
   int (*destroy)(Handle*) = library["nvrtcDestroyProgram"];
   int (*compile)(Handle, int, const char* const*) = library["nvrtcCompileProgram"];
+  int (*add_name)(Handle, const char*) = library["nvrtcAddNameExpression"];
+  int (*lowered_name)(Handle, const char*, const char**) = library["nvrtcGetLoweredName"];
+
+  std::pair<int, int> release() const {
+    std::pair<int, int> numbers;
+    version(&numbers.first, &numbers.second);
+    return numbers;
+  }
 
   /// "ProgramLog", "CUBIN" or "PTX".
   std::string fetch(Handle program, const std::string& what) const {
@@ -53,42 +62,90 @@ struct Nvrtc {
   }
 };
 
-std::string run(const Nvrtc& nvrtc, const std::string& source, const std::vector<std::string>& options,
-                bool native) {
+struct Request {
+  const std::string& source;
+  std::vector<std::string> options;
+  std::vector<std::string> names{};
+  bool is_cached = true;
+};
+
+/// A line for the symbol of each name, and then the binary.
+std::string run(const Nvrtc& nvrtc, const Request& request, bool native) {
   Handle program = nullptr;
-  int status = nvrtc.create(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr);
+  int status = nvrtc.create(&program, request.source.c_str(), "kernels.cu", 0, nullptr, nullptr);
   if (status != 0) fail<CompileError>("NVRTC cannot start: {}.", nvrtc.error_string(status));
   const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, nvrtc.destroy);
-  const auto words = collect(options, [](const std::string& option) { return option.c_str(); });
+  for (const std::string& name : request.names) nvrtc.add_name(program, name.c_str());
+  const auto words = collect(request.options, [](const std::string& option) { return option.c_str(); });
   status = nvrtc.compile(program, static_cast<int>(words.size()), words.data());
   ++totals.compilations;
   if (status != 0) {
-    fail<CompileError>("NVRTC failed on generated code: {}. Its log:\n{}", nvrtc.error_string(status),
-                       nvrtc.fetch(program, "ProgramLog").c_str());
+    fail<CompileError>("NVRTC failed on {}: {}. Its log:\n{}",
+                       request.names.empty() ? "generated code" : "the kernel " + request.names[0],
+                       nvrtc.error_string(status), nvrtc.fetch(program, "ProgramLog").c_str());
   }
-  return nvrtc.fetch(program, native ? "CUBIN" : "PTX");
+  std::string lines;
+  for (const std::string& name : request.names) {
+    const char* symbol = nullptr;
+    if (nvrtc.lowered_name(program, name.c_str(), &symbol) != 0)
+      fail<CompileError>("NVRTC finds no __global__ function {}.", request.names[0]);
+    lines += std::string(symbol) + "\n";
+  }
+  return lines + nvrtc.fetch(program, native ? "CUBIN" : "PTX");
+}
+
+std::string through_cache(Request request, int compute_capability, const Settings& settings) {
+  const Nvrtc& nvrtc = immortal<Nvrtc>();
+  const int architecture = nvrtc.architecture_for(compute_capability);
+  const bool native = architecture == compute_capability;
+  request.options.insert(request.options.begin(),
+                         fmt::format("-arch={}_{}", native ? "sm" : "compute", architecture));
+  if (!request.is_cached) return run(nvrtc, request, native);
+  const DiskCache cache(settings);
+  const auto [major, minor] = nvrtc.release();
+  const std::string name = cache_key({request.source, join(request.options), join(request.names),
+                                      fmt::format("{}.{}", major, minor)}) +
+                           ".cubin";
+  if (std::optional<std::string> cached = cache.read(name)) return *cached;
+  std::string entry = run(nvrtc, request, native);
+  cache.write(name, entry);
+  return entry;
+}
+
+/// Whether the source may read a file that can change without it.
+bool reads_own_headers(const std::string& source, const std::vector<std::string>& options) {
+  const auto names_files = [](const std::string& option) {
+    return option.starts_with("-I") || option.find("-include") != std::string::npos;
+  };
+  for (std::size_t at = source.find("include"); at != std::string::npos;
+       at = source.find("include", at + 1)) {
+    const std::size_t next = source.find_first_not_of(" \t", at + std::strlen("include"));
+    if (next != std::string::npos && (source[next] == '"' || source.compare(next, 2, "</") == 0)) return true;
+  }
+  return std::any_of(options.begin(), options.end(), names_files);
 }
 
 }  // namespace
 
 std::string compile(const std::string& source, int compute_capability, const Settings& settings) {
-  const Nvrtc& nvrtc = immortal<Nvrtc>();
-  std::pair<int, int> version;
-  nvrtc.version(&version.first, &version.second);
-  const int architecture = nvrtc.architecture_for(compute_capability);
-  const bool native = architecture == compute_capability;
   // FMAs are placed already.
-  std::vector<std::string> options{fmt::format("-arch={}_{}", native ? "sm" : "compute", architecture),
-                                   "-std=c++17", "--fmad=false", "-default-device", "-w"};
-  if (version >= std::pair(12, 4)) options.emplace_back("--minimal");
+  Request request{source, {"-std=c++17", "--fmad=false", "-default-device", "-w"}};
+  if (immortal<Nvrtc>().release() >= std::pair(12, 4)) request.options.emplace_back("--minimal");
+  return through_cache(std::move(request), compute_capability, settings);
+}
 
-  const DiskCache cache(settings);
-  const std::string name =
-      cache_key({source, join(options), fmt::format("{}.{}", version.first, version.second)}) + ".cubin";
-  if (std::optional<std::string> cached = cache.read(name)) return *cached;
-  std::string binary = run(nvrtc, source, options, native);
-  cache.write(name, binary);
-  return binary;
+NamedBinary compile_for_user(const std::string& source, const std::vector<std::string>& names,
+                             const std::vector<std::string>& options, int compute_capability,
+                             const Settings& settings) {
+  const auto folders = collect(header_folders(), [](const std::string& folder) { return "-I" + folder; });
+  NamedBinary result{through_cache({source, concatenated(options, std::array{"-default-device"}, folders),
+                                    names, !reads_own_headers(source, options)},
+                                   compute_capability, settings)};
+  while (result.symbols.size() < names.size()) {
+    result.symbols.push_back(result.binary.substr(0, result.binary.find('\n')));
+    result.binary.erase(0, result.symbols.back().size() + 1);
+  }
+  return result;
 }
 
 bool can_compile() {

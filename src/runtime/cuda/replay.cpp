@@ -19,6 +19,7 @@ using Calls = std::vector<DeviceCall>;
 bool differ_only_in_kernels(const Calls& a, const Calls& b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const DeviceCall& x, const DeviceCall& y) {
     if (const auto* gemm = std::get_if<GemmCall>(&x)) return *gemm == std::get<GemmCall>(y);
+    if (const auto* call = std::get_if<ProcedureCall>(&x)) return *call == std::get<ProcedureCall>(y);
     return std::holds_alternative<KernelCall>(x) || std::get<CopyCall>(x) == std::get<CopyCall>(y);
   });
 }

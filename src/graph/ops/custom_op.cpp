@@ -1,0 +1,43 @@
+// The user's own operation on whole arrays.
+#include "core/support.hpp"
+#include "graph/ir/user_code.hpp"
+#include "graph/ops/build.hpp"
+
+namespace symx {
+namespace {
+
+/// Three for the grid, three for the block, the shared bytes, and the kernel's own.
+Vars launch_numbers(const CustomOp::Cuda& cuda) {
+  if (cuda.kernel.empty()) reject<ValueError>("the CUDA source needs the name of its kernel.");
+  Vars numbers;
+  for (const Vars& extents : {cuda.grid, cuda.block}) {
+    if (extents.empty() || extents.size() > 3)
+      reject<ValueError>("a grid or a block has one to three extents, not {}.", extents.size());
+    numbers = concatenated(numbers, collect(extents, as_extent), Vars(3 - extents.size(), integer(1)));
+  }
+  numbers.push_back(as_extent(cuda.shared_bytes));
+  return concatenated(numbers, collect(cuda.numbers, [](const Var& x) { return convert_to(x, x.dtype()); }));
+}
+
+}  // namespace
+
+Vars custom_op(const CustomOp& op, const Vars& inputs, Location location) {
+  const OriginScope scope("custom_op", location);
+  const std::string name = op.name.empty() ? "custom_op" : op.name;
+  if (op.results.empty()) reject<ValueError>("{} has no results.", name);
+  if (!op.host && op.cuda.source.empty())
+    reject<ValueError>("{} has neither a host function nor CUDA source.", name);
+  const Vars arrays = collect(inputs, [](const Var& x) { return convert_to(x, x.dtype()); });
+  return make_routine(
+      {.kind = RoutineSpec::kUserOp,
+       .ranks = collect(arrays, [](const Var& x) { return x.rank(); }),
+       .op = std::make_shared<UserOp>(UserOp{name, op.host, op.cuda.source, op.cuda.kernel, op.jvp, op.vjp})},
+      arrays,
+      collect(op.results,
+              [](const CustomOp::Result& result) {
+                return CoreType{result.dtype, collect(result.shape, as_extent)};
+              }),
+      op.cuda.source.empty() ? Vars() : launch_numbers(op.cuda));
+}
+
+}  // namespace symx

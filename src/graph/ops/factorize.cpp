@@ -1,0 +1,137 @@
+// Factorisations, and least squares over them.
+#include <cmath>
+
+#include "graph/ops/matrices.hpp"
+#include "symx/derivatives.hpp"
+#include "symx/ops/elementwise.hpp"
+#include "symx/ops/linalg.hpp"
+
+namespace symx {
+namespace {
+
+constexpr const char* kNoConvergence = "did not converge.";
+
+Var inexact_matrices(const Var& a) { return as_cores(a, 2, inexact_dtype(a.dtype())); }
+
+/// For each column, the phase of its first entry that is nearly the largest. Libraries choose a vector's
+/// phase as they like; without it, the result is the same on every device, and has a derivative. Symmetry
+/// often makes several entries the largest, among which rounding would choose.
+Var leading_phases(const Var& columns) {
+  const Shape rows{columns.rank() - 2};
+  const auto over_rows = [&](Reducer reducer, const Var& x) {
+    return restore_axes(make_node(Reduce{reducer, rows, true}, {x}), rows);
+  };
+  const Var sizes = abs(columns);
+  const Var row = expand_dims(positions_along(columns, columns.rank() - 2), 1);
+  const Var leading =
+      over_rows(Reducer::min, where(sizes >= 0.9 * over_rows(Reducer::max, sizes), row, columns.shape(-2)));
+  return sign(over_rows(Reducer::sum, where(row == leading, columns, 0)));
+}
+
+Svd raw_svd(const Var& a) {
+  const DType dtype = a.dtype();
+  const Var k = minimum(a.shape(-2), a.shape(-1));
+  const Vars parts = make_routine(
+      {RoutineSpec::kSvd, {2}}, {a},
+      {{dtype, {a.shape(-2), k}}, {real_dtype(dtype), {k}}, {dtype, {k, a.shape(-1)}}, {DType::int32, {}}});
+  const Var converged = checked_matrices(parts[3] == 0, a, kNoConvergence);
+  return {nan_unless(converged, parts[0], 2), nan_unless(converged, parts[1], 1),
+          nan_unless(converged, parts[2], 2)};
+}
+
+/// The pseudo-inverse is `left @ right`.
+struct PseudoInverse {
+  PseudoInverse(const Var& matrices, std::optional<double> cutoff) : a(matrices) {
+    if (cutoff && (std::isnan(*cutoff) || *cutoff < 0))
+      reject<ValueError>("the cutoff must be 0 or more, but is {}.", *cutoff);
+    const auto [u, s, vh] = raw_svd(a);
+    const Var ratio =
+        cutoff ? Var(*cutoff)
+               : maximum(a.shape(-2), a.shape(-1)) * (s.dtype() == DType::float32 ? 0x1p-23 : 0x1p-52);
+    const Var largest = slice_axis(s, s.rank() - 1, slice(none, 1));
+    left =
+        times_real(adjoint_of(vh), expand_dims(where(s <= cast(ratio, s.dtype()) * largest, 0, 1 / s), -2));
+    right = adjoint_of(u);
+  }
+
+  /// Its derivative is Golub and Pereyra's (1973). Unlike that of the SVD, it allows equal singular values.
+  Var whole() const {
+    return custom_jvp(matmul(left, right), {a}, [&](const Var& p, const Vars& t) {
+      const Var dh = adjoint_of(t[0]);
+      const Var within = matmul(matmul(p, adjoint_of(p)), dh);
+      const Var across = matmul(dh, matmul(adjoint_of(p), p));
+      return within + across - matmul(matmul(p, t[0]) + matmul(within, a), p) - matmul(matmul(p, a), across);
+    });
+  }
+
+  Var a;
+  Var left;
+  Var right;
+};
+
+}  // namespace
+
+Var cholesky(In a) {
+  const OriginScope scope("cholesky", a);
+  const Var matrices = inexact_matrices(a.var());
+  const Vars parts = make_routine({RoutineSpec::kCholesky, {2}}, {matrices},
+                                  {{matrices.dtype(), last_extents(matrices, 2)}, {DType::int32, {}}});
+  return nan_unless(checked_matrices(parts[1] == 0, a.var(), "is not positive definite."), parts[0], 2);
+}
+
+Qr qr(In a) {
+  const OriginScope scope("qr", a);
+  const Var matrices = inexact_matrices(a.var());
+  const Vars core = last_extents(matrices, 2);
+  const Var k = minimum(core[0], core[1]);
+  const Vars parts = make_routine({RoutineSpec::kQr, {2}}, {matrices},
+                                  {{matrices.dtype(), {core[0], k}}, {matrices.dtype(), {k, core[1]}}});
+  return {parts[0], parts[1]};
+}
+
+Eigh eigh(In a) {
+  const OriginScope scope("eigh", a);
+  const Var matrices = inexact_matrices(a.var());
+  const DType dtype = matrices.dtype();
+  const Vars parts = make_routine(
+      {RoutineSpec::kEigh, {2}}, {matrices},
+      {{dtype, last_extents(matrices, 2)}, {real_dtype(dtype), {matrices.shape(-1)}}, {DType::int32, {}}});
+  const Var converged = checked_matrices(parts[2] == 0, a.var(), kNoConvergence);
+  return {nan_unless(converged, parts[1], 1),
+          nan_unless(converged, parts[0] * conj(leading_phases(parts[0])), 2)};
+}
+
+Svd svd(In a) {
+  const OriginScope scope("svd", a);
+  const auto [u, s, vh] = raw_svd(inexact_matrices(a.var()));
+  const Var phases = leading_phases(u);
+  return {u * conj(phases), s, vh * swap_last_axes(phases)};
+}
+
+Var pinv(In a, std::optional<double> cutoff) {
+  const OriginScope scope("pinv", a);
+  return PseudoInverse(inexact_matrices(a.var()), cutoff).whole();
+}
+
+Var lstsq(In a, In b, std::optional<double> cutoff) {
+  const OriginScope scope("lstsq", a);
+  const DType dtype = inexact_dtype(common_dtype({a.var(), b.var()}));
+  const Var matrices = as_cores(a.var(), 2, dtype);
+  const PseudoInverse inverse(matrices, cutoff);
+  const Var p = inverse.whole();
+  return on_columns(b.var(), dtype, [&](const Var& given) {
+    const Require check{failure_at<ShapeError>(
+        OriginScope::current(),
+        fmt::format("{} and {} must have equally many rows.", describe(a.var()), describe(b.var())))};
+    const Var columns = make_node(check, {given, given.shape(-2) == matrices.shape(-2)});
+    const auto rule = [&](const Var& x, const Vars& t) {
+      const Var dh = adjoint_of(t[0]);
+      const Var across = matmul(dh, matmul(adjoint_of(p), x));
+      const Var within = matmul(adjoint_of(p), matmul(dh, columns - matmul(matrices, x)));
+      return across + matmul(p, t[1] - matmul(t[0], x) + within - matmul(matrices, across));
+    };
+    return custom_jvp(matmul(inverse.left, matmul(inverse.right, columns)), {matrices, columns}, rule);
+  });
+}
+
+}  // namespace symx

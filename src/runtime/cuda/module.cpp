@@ -1,0 +1,42 @@
+// Kernels that are loaded on one GPU.
+#include "runtime/cuda/module.hpp"
+
+#include "core/support.hpp"
+
+namespace symx::cuda {
+
+GpuModule::GpuModule(const std::string& binary, const std::vector<std::string>& names, const Queue& queue)
+    : queue_(queue) {
+  const ContextScope scope(queue_.context);
+  driver().check(driver().load_module(&module_, binary.data()),
+                 "load kernels; is the driver older than the CUDA Toolkit?");
+  for (const std::string& name : names)
+    driver().check(driver().find_kernel(&kernels_.emplace_back(), module_, name.c_str()), "load a kernel");
+}
+
+GpuModule::~GpuModule() {
+  const ContextScope scope(queue_.context);
+  driver().wait(queue_.stream);
+  driver().unload_module(module_);
+}
+
+void GpuModule::launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* /*scratch*/,
+                       const Settings& /*settings*/) const {
+  const ContextScope scope(queue_.context);
+  launch_on(queue_.stream, launch, words);
+}
+
+void GpuModule::launch_on(Stream stream, const Launch& launch, std::span<const std::uint64_t> words) const {
+  SmallBuffer<void*> pointers(words.size());
+  for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<std::uint64_t*>(&words[i]);
+  launch_on(stream, launch.kernel, {{launch.tasks, 1, 1}, {launch.threads_per_block, 1, 1}}, pointers.data());
+}
+
+void GpuModule::launch_on(Stream stream, int number, const LaunchShape& shape, void** arguments) const {
+  const auto& [grid, block, shared_bytes] = shape;
+  driver().check(driver().launch(kernels_[number], grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                 shared_bytes, stream, arguments, nullptr),
+                 "launch a kernel");
+}
+
+}  // namespace symx::cuda

@@ -1,0 +1,53 @@
+// Library calls on a GPU.
+#pragma once
+
+#include "runtime/cuda/cublas.hpp"
+#include "runtime/cuda/module.hpp"
+#include "runtime/kernel_cache.hpp"
+
+namespace symx::cuda {
+
+/// What the calls on one GPU share. It is never destroyed.
+struct Gpu {
+  /// Compiles the source as generated code is.
+  std::shared_ptr<const GpuModule> load(const std::string& source, const std::vector<std::string>& names,
+                                        const Settings& settings);
+
+  Backend& backend;
+  Queue& queue;
+  int compute_capability;
+  ModuleCache modules{};
+  Cublas cublas{};
+};
+
+/// Starts it at its first use.
+Gpu& gpu(int ordinal);
+
+class GpuProcedure : public Procedure {
+ public:
+  GpuProcedure(Gpu& device, const RoutineCall& call) : gpu_(device), call_(call) {}
+
+  void run(Addresses addresses, std::byte* scratch, const Settings& /*settings*/) const final {
+    const ContextScope scope(gpu_.queue.context);
+    submit(gpu_.queue.stream, addresses, scratch);
+  }
+  /// The context is current. The stream is the queue's own, unless this can be replayed.
+  virtual void submit(Stream stream, Addresses addresses, std::byte* scratch) const = 0;
+
+ protected:
+  Gpu& gpu_;
+  const RoutineCall& call_;
+};
+
+// The context is current in these.
+std::unique_ptr<Procedure> prepare_solver(Gpu& gpu, const RoutineCall& call, const Settings& settings);
+std::unique_ptr<Procedure> prepare_fft(Gpu& gpu, const RoutineCall& call);
+std::unique_ptr<Procedure> prepare_sort(Gpu& gpu, const RoutineCall& call, const Settings& settings);
+std::unique_ptr<Procedure> prepare_user_op(Gpu& gpu, const RoutineCall& call, const Settings& settings);
+
+// These need no GPU.
+std::string sort_source(DType dtype);
+std::string batch_source();
+void check_user_op(const RoutineCall& call, int compute_capability, const Settings& settings);
+
+}  // namespace symx::cuda
