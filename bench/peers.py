@@ -28,7 +28,7 @@ Call = Callable[[], Any]
 Wait = Callable[[Any], object]  # is given the last call's result
 Variants = Iterator[tuple[str, Call, Wait]]
 
-SHARED_NAMES = ("sqrt", "log", "exp", "amax", "where")
+SHARED_NAMES = ("sqrt", "log", "exp", "amax", "where", "linalg", "fft")
 STEPS_UNROLLED = 10
 STEPS_PER_CAPTURE = 50
 

@@ -75,6 +75,18 @@ Vars monte_carlo(const Vars& v) {
 
 Vars product(const Vars& v) { return {matmul(v[0], v[1])}; }
 
+Vars inverse(const Vars& v) { return {inv(v[0])}; }
+
+Vars fft_convolve(const Vars& v) { return {ifft2(fft2(v[0]) * fft2(v[1]))}; }
+
+Arrays complex_images(std::int64_t side) {
+  const Arrays parts = units(std::vector<Shape>(4, {side, side}));
+  const auto joined = [&](int k) {
+    return sx::eval(complex(sx::constant(parts[k]), sx::constant(parts[k + 1])));
+  };
+  return {joined(0), joined(2)};
+}
+
 /// `big` selects the GPU sizes; otherwise the sizes suit a few CPU cores.
 std::vector<Workload> workloads(bool big) {
   const auto size = [big](std::int64_t gpu, std::int64_t cpu) { return big ? gpu : cpu; };
@@ -104,6 +116,10 @@ std::vector<Workload> workloads(bool big) {
            [=] {
              return units<double>({dense, dense});
            }},
+      {.name = "inverse", .body = inverse, .inputs = [=] { return units<double>({dense}); }},
+      {.name = "fft_convolve",
+       .body = fft_convolve,
+       .inputs = [=] { return complex_images(size(4096, 1024)); }},
   };
 }
 

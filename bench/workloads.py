@@ -49,6 +49,14 @@ def softmax(o: Any, x: Array) -> Arrays:
     return (e / e.sum(axis=1, keepdims=True),)
 
 
+def inverse(o: Any, a: Array) -> Arrays:
+    return (o.linalg.inv(a),)
+
+
+def fft_convolve(o: Any, image: Array, kernel: Array) -> Arrays:
+    return (o.fft.ifft2(o.fft.fft2(image) * o.fft.fft2(kernel)),)
+
+
 def mandelbrot_step(o: Any, count: Array, re: Array, im: Array, c_re: Array, c_im: Array) -> Arrays:
     alive = re * re + im * im < 4
     return (
@@ -89,7 +97,7 @@ def uniform(seed: int, low: float, high: float, *shape: int, dtype: Any = np.flo
 
 def sample(array: Array, count: int) -> list[float]:
     """Scattered elements, by which run.py checks that everyone computed the same."""
-    flat = np.asarray(array).ravel()
+    flat = np.asarray(array).ravel().real
     return [float(f"{flat[k * 2654435761 % flat.size]:.8g}") for k in range(count)]
 
 
@@ -118,6 +126,10 @@ def workloads(big: bool) -> Iterator[Workload]:
         n = size(1 << 16, 1 << 12)
         return (*units((n,), (n,), (n,), dtype=np.float64)(), uniform(4, 0, 28, n, dtype=np.float64))
 
+    def images() -> Arrays:
+        n = size(4096, 1024)
+        return tuple(uniform(k, -1, 1, n, n) + np.complex64(1j) * uniform(k + 1, -1, 1, n, n) for k in (1, 3))
+
     vector, dense = size(1 << 26, 1 << 24), size(5000, 1000)
     yield Workload("axpy_tiny", "latency", axpy, units((), (4,), (4,)))
     yield Workload("axpy", "fused", axpy, units((), (vector,), (vector,)))
@@ -127,3 +139,5 @@ def workloads(big: bool) -> Iterator[Workload]:
     yield Workload("monte_carlo", "loop", monte_carlo_step, prices, steps=350, carried=1, samples=4096)
     yield Workload("lorenz", "loop", lorenz_step, ensemble, steps=1000, carried=3)
     yield Workload("matmul", "library", matmul, units((dense, dense), (dense, dense), dtype=np.float64))
+    yield Workload("inverse", "library", inverse, units((dense, dense), dtype=np.float64))
+    yield Workload("fft_convolve", "library", fft_convolve, images)
