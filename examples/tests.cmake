@@ -52,6 +52,19 @@ string(CONCAT cooled
 string(CONCAT fitted_rates
   "loss: 0\\.111158 at first, 0\\.00739345 at step 500\n.*"
   " 1\\.1229  1\\.1000 .* 0\\.4127  0\\.4000 .* 0\\.0992  0\\.1000 .* 0\\.3938  0\\.4000 ")
+# The trapezoid rule in NumPy.
+string(CONCAT trapezoids " 100 +1\\.99983550388.* 1000 +1\\.99999835506.*"
+  " 100 +0\\.82247214767.* 1000 +0\\.82246708456.*peak memory: [0-9]\\.[0-9] MB, where the grid would take 800")
+# SciPy's curve_fit for the same points.
+string(CONCAT fitted_peak "sum of squares: 2\\.630182.* 0\\.45982[0-9]+ +0\\.023593[0-9]*  base\n"
+  " +2\\.91431[0-9]+ +0\\.051087[0-9]*  height\n +6\\.24064[0-9]* +0\\.018832[0-9]*  centre\n"
+  " +1\\.39237[0-9]* +0\\.031025[0-9]*  width\n.*plot: ")
+# SciPy's maximum of the same likelihood.
+string(CONCAT likeliest "loss: 65\\.8057 at first, -2\\.82219 at step 400\n.*"
+  "amplitude: 0\\.9322\nlength scale: 0\\.9282\nnoise: 0\\.1529\nplot: ")
+set(time " +[0-9]+\\.[0-9]+")
+set(race_cpu " 64${time}.* 100${time}.*error: [^\n]*, within")
+set(race_gpu " 100${time}${time}${time}\ncrossover, GPU: .*crossover, GPU with transfers: .*error: [^\n]*, within")
 
 foreach(device cpu gpu)
   add_device_test(${device} Axpy "\n.12\\.0? 24\\.0? 36\\.0? 48\\.0?.\n" axpy)
@@ -71,7 +84,28 @@ foreach(device cpu gpu)
   add_device_test(${device} SincIsSmoothThroughZero "${sinc_table}" sinc sinc_${device}.svg)
   add_device_test(${device} HeatSpreadsAndIsConserved "${cooled}" heat heat_${device}.png 64 25)
   add_device_test(${device} OdeFitReachesTheOptimum "${fitted_rates}" ode_fit ode_fit_${device}.svg)
+  add_device_test(${device} MotionDetectionFollowsTheBall "frames: 7 of 480 by 360 pixels.* 7 +0\nchecked: .*picture: "
+    motion_detection motion_detection_${device}.png)
+  # The transforms' length is 101, a prime.
+  add_device_test(${device} FftConvolutionAgreesWithThePlainSum "plain sum: [^\n]*, within.*picture: "
+    fft_convolution fft_convolution_${device}.png 80 22)
+  add_device_test(${device} IntegralsConvergeAndStoreNoGrid "${trapezoids}" integrals)
+  add_device_test(${device} CurveFitReachesTheOptimum "${fitted_peak}" curve_fit curve_fit_${device}.svg)
+  add_device_test(${device} GaussianProcessFindsTheLikeliestSettings "${likeliest}"
+    gaussian_process gaussian_process_${device}.svg)
 endforeach()
+
+# These use a GPU if there is one, whatever the flags say.
+add_example_test(MatrixProductTimesTheCpu "${race_cpu}" matrix_product 100)
+add_example_test(MatrixInverseTimesTheCpu "${race_cpu}" matrix_inverse 100)
+add_device_test(gpu MatrixProductLooksForTheCrossover "${race_gpu}" matrix_product 100)
+add_device_test(gpu MatrixInverseLooksForTheCrossover "${race_gpu}" matrix_inverse 100)
+add_example_test(CustomKernelCompilesWithoutAGpu "compiled: add\ncompiled: multiply\n" custom_kernel 1)
+set_tests_properties(Examples.CustomKernelCompilesWithoutAGpu PROPERTIES
+  SKIP_REGULAR_EXPRESSION "there is no GPU, and ")
+add_example_test(CustomKernelAddsAndMultiplies/gpu "all 10000 sums are right\n.*100 by 100 product equals matmul's"
+  custom_kernel 100)
+set_tests_properties(Examples.CustomKernelAddsAndMultiplies/gpu PROPERTIES SKIP_RETURN_CODE 77)
 
 # One cluster leaves the total sum of squares.
 add_example_test(KmeansTakesAFileAndACount "inertia: 681\\.37" kmeans ${data}/iris.csv 1)
@@ -112,3 +146,70 @@ add_example_test(HeatNamesAPathThatItCannotWrite "absent/heat\\.png: cannot be w
 
 add_file_test(OdeFitDrawsCountsAndCurves OdeFitReachesTheOptimum/cpu ode_fit_cpu.svg
   "<circle .*stroke-dasharray.*>predators</text>.*>fit</text>")
+
+# Compares the content, as a file of frames, with a black frame of 6 by 4 pixels.
+function(add_frame_test name content expected_output)
+  file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/frames/${name}.pnm" "${content}")
+  add_example_test(MotionDetection${name} "${expected_output}"
+    motion_detection frames/${name}.png frames/black.pgm frames/${name}.pnm)
+endfunction()
+string(REPEAT "0 0 0 0 0 0\n" 4 black)
+file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/frames/black.pgm" "P2\n6 4\n1\n${black}")
+
+# Sets `variable` to the samples of a frame whose top right 2 by 2 pixels are bright.
+function(paint_corner variable dark bright)
+  string(REPEAT "${dark}" 4 four)
+  string(REPEAT "${four}${bright}${bright}" 2 top)
+  set(${variable} "${top}${four}${four}${four}" PARENT_SCOPE)
+endfunction()
+# SciPy's blur of that frame passes the threshold at 8 pixels, whose centre is (4.125, 0.875).
+set(corner " 2 +8 +4\\.1 +0\\.9\n")
+
+paint_corner(plain_grey "0 " "15 ")
+add_frame_test(ReadsPlainGreyWithComments "P2 # a\r\n#b\r\n6#c\r\n4\r\n15\r\n# d\r\n${plain_grey}" "${corner}")
+paint_corner(plain_colour "0 0 0\n" "65535\t65535\t65535\n")
+add_frame_test(ReadsPlainColour "P3 6 4 65535 ${plain_colour}" "${corner}")
+# CMake cannot write a zero byte. Raw samples that look like spaces and comments are samples all the same.
+string(ASCII 1 one)
+paint_corner(raw_grey "${one}" "~")
+add_frame_test(ReadsRawGrey "P5\n6 4\n140\n${raw_grey}" "${corner}")
+add_frame_test(ReadsARawHeaderFromWindows "P5\r\n6 4\r\n140\r\n${raw_grey}\r\n" "${corner}")
+paint_corner(raw_colour "${one}~${one}~${one}~" "~#~#~#")
+add_frame_test(ReadsWideRawColour "P6\n6 4\n36000\n${raw_colour}" "${corner}")
+string(REPEAT " \n#" 8 blanks)
+add_frame_test(ReadsSeveralFramesFromAFile "P5 6 4 35\n${blanks}P5 6 4 35\n${blanks}"
+  "frames: 3 of 6 by 4.* 2 +24 +2\\.5 +1\\.5\n +3 +0\n")
+
+add_frame_test(RefusesAnotherSize "P2 4 6 15 ${plain_grey}" "Size\\.pnm: it has 4 by 6 pixels, but the frame before has 6 by 4")
+add_frame_test(RefusesACutFrame "P5 6 4 255\n${raw_grey}P6 6 4 255\n${raw_grey}"
+  "picture 2: it is cut short, after 8 of its 6 by 4 pixels")
+add_frame_test(RefusesSpareSamples "P2 6 3 15 ${plain_grey}" "more samples than its header says")
+add_frame_test(RefusesASampleAboveWhite "P5 6 4 100\n${raw_grey}" "sample must be from 0 to 100, not 126")
+add_frame_test(RefusesAHugeClaim "P6 200000000 200000000 255\n" "200000000 by 200000000 pixels are too many")
+add_frame_test(RefusesAnOverflowingWidth "P5 18446744073709551622 4 255\n" "the width must be from 1 to")
+add_frame_test(RefusesAnotherFormat "P1 6 4 ${black}" "starts with 'P1', but a PGM or PPM file starts with")
+add_example_test(MotionDetectionNeedsTwoFrames "two frames or more" motion_detection one.png frames/black.pgm)
+add_example_test(MotionDetectionNamesAMissingFile "absent\\.pgm: cannot be read" motion_detection bad.png absent.pgm)
+
+add_example_test(FftConvolutionTakesAKernelWiderThanItsImage "picture: " fft_convolution wide.png 3 10)
+add_example_test(IntegralsNamesABadCount "intervals must be from 1 to 100000, not '0'" integrals 0)
+add_example_test(MatrixInverseNamesABadSize "rows must be from 1 to 16384, not 'big'" matrix_inverse big)
+
+function(add_fit_test name expected_output)
+  add_example_test(CurveFit${name} "${expected_output}" curve_fit ${name}.svg ${data}/cooling.csv ${ARGN})
+endfunction()
+# SciPy's curve_fit again.
+string(CONCAT cooling "celsius against minutes.* 20\\.8135[0-9]+ +0\\.32220[0-9]*  room\n"
+  " +69\\.0983[0-9]+ +0\\.34379[0-9]*  rise\n +12\\.0445[0-9]+ +0\\.15743[0-9]*  tau\n")
+add_fit_test(TakesAFileAndAFormula "${cooling}" "room + rise * exp(-x / tau)" rise=70 tau=10)
+# The last five terms add up to 0.
+add_fit_test(KnowsPrecedence "${cooling}" "room+rise*exp(-x/tau) + -2^2 - 2**3^0 - 8/4/2 + 7e0 + sin(pi)" tau=10)
+add_fit_test(PointsIntoABadFormula "needs one of . - . / . at 'x'" "a + 2x")
+add_fit_test(NamesAnUnknownFunction "no function 'ln'.* log," "a * ln(x)")
+add_fit_test(NamesABadGuess "as in a=2\\.5, and 'c=1' does not" "a * x" c=1)
+add_fit_test(RefusesAnInfiniteStart "not finite at every x" "a / x")
+add_fit_test(RefusesRedundantParameters "do not fix every parameter" "a * b * x")
+
+file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/markup.csv" "t,R&D <5>\n1700000000.1,1\n1700000000.2,2\n1700000000.4,3\n")
+add_example_test(CurveFitTakesLargeTimes "plot: " curve_fit markup.svg markup.csv "a + b * (x - 1.7e9)")
+add_file_test(CurveFitEscapesItsLabels CurveFitTakesLargeTimes markup.svg ">1700000000</text>.*>R&amp.D &lt.5&gt.</text>")

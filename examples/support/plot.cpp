@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <sstream>
 #include <stdexcept>
+#include <string>
 
 #include "output_file.hpp"
 
@@ -19,9 +21,11 @@ constexpr double kLeft = 80, kRight = 690, kTop = 70, kBottom = 400;
 struct Axis {
   bool logarithmic;
   double spacing;
-  int first, last;
+  std::int64_t first, last;
 
-  double tick(int multiple) const { return logarithmic ? std::pow(10.0, multiple) : multiple * spacing; }
+  double tick(std::int64_t multiple) const {
+    return logarithmic ? std::pow(10.0, multiple) : multiple * spacing;
+  }
   double fraction(double value) const {
     return ((logarithmic ? std::log10(value) : value / spacing) - first) / (last - first);
   }
@@ -45,9 +49,11 @@ Axis fit_axis(const Plot& plot, std::vector<double> Series::*coordinate, bool lo
     throw std::runtime_error("a plot needs points that are finite, and positive along a logarithmic axis");
   }
   const auto [least, most] = std::ranges::minmax(values);
-  const double spacing = logarithmic || least == most ? 1 : tick_spacing(most - least);
-  const int first = static_cast<int>(std::floor(least / spacing));
-  const int last = static_cast<int>(std::ceil(most / spacing));
+  // Ticks that were any closer would have the same label.
+  const double span = std::max(most - least, 1e-9 * std::abs(most));
+  const double spacing = logarithmic || !std::isnormal(span) ? 1 : tick_spacing(span);
+  const auto first = static_cast<std::int64_t>(std::floor(least / spacing));
+  const auto last = static_cast<std::int64_t>(std::ceil(most / spacing));
   return {.logarithmic = logarithmic, .spacing = spacing, .first = first, .last = std::max(last, first + 1)};
 }
 
@@ -58,9 +64,27 @@ struct Frame {
   double y(double value) const { return std::lerp(kBottom, kTop, up.fraction(value)); }
 };
 
+std::string to_svg(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    escaped += letter == '<'   ? "&lt;"
+               : letter == '>' ? "&gt;"
+               : letter == '&' ? "&amp;"
+                               : std::string{letter};
+  }
+  return escaped;
+}
+
+std::string to_svg(double tick) {
+  std::ostringstream label;
+  label.precision(12);
+  label << tick;
+  return label.str();
+}
+
 template <class Text>
 void draw_text(std::ostream& svg, double x, double y, std::string_view attributes, const Text& text) {
-  svg << "<text x='" << x << "' y='" << y << "' " << attributes << '>' << text << "</text>\n";
+  svg << "<text x='" << x << "' y='" << y << "' " << attributes << '>' << to_svg(text) << "</text>\n";
 }
 
 void draw_line(std::ostream& svg, double x1, double y1, double x2, double y2, std::string_view colour) {
@@ -68,7 +92,7 @@ void draw_line(std::ostream& svg, double x1, double y1, double x2, double y2, st
 }
 
 void draw_axes(std::ostream& svg, const Frame& frame, const Plot& plot) {
-  for (int multiple = frame.up.first; multiple <= frame.up.last; ++multiple) {
+  for (std::int64_t multiple = frame.up.first; multiple <= frame.up.last; ++multiple) {
     const double tick = frame.up.tick(multiple), y = frame.y(tick);
     for (int digit = 2; digit < 10 && frame.up.logarithmic && multiple < frame.up.last; ++digit) {
       draw_line(svg, kLeft - 3, frame.y(digit * tick), kLeft, frame.y(digit * tick), "#444");
@@ -77,7 +101,7 @@ void draw_axes(std::ostream& svg, const Frame& frame, const Plot& plot) {
     draw_line(svg, kLeft - 6, y, kLeft, y, "#444");
     draw_text(svg, kLeft - 10, y + 4, "text-anchor='end'", tick);
   }
-  for (int multiple = frame.across.first; multiple <= frame.across.last; ++multiple) {
+  for (std::int64_t multiple = frame.across.first; multiple <= frame.across.last; ++multiple) {
     const double tick = frame.across.tick(multiple), x = frame.x(tick);
     draw_line(svg, x, kBottom, x, kBottom + 6, "#444");
     draw_text(svg, x, kBottom + 22, "text-anchor='middle'", tick);
@@ -125,7 +149,7 @@ void write_plot(const std::filesystem::path& path, const Plot& plot) {
   std::ostringstream svg;
   svg << "<svg xmlns='http://www.w3.org/2000/svg' width='" << kWidth << "' height='" << kHeight
       << "' viewBox='0 0 " << kWidth << ' ' << kHeight << "' font-family='sans-serif' font-size='13'>\n"
-      << "<title>" << plot.title << "</title>\n<rect width='100%' height='100%' fill='white'/>\n";
+      << "<title>" << to_svg(plot.title) << "</title>\n<rect width='100%' height='100%' fill='white'/>\n";
   draw_text(svg, kLeft, 28, "font-size='16'", plot.title);
   draw_axes(svg, frame, plot);
   for (const Series& series : plot.series) {

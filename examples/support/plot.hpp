@@ -18,7 +18,6 @@ struct Series {
 
 inline constexpr std::string_view kSecondColour = "#d9631e";
 
-/// The texts are SVG text.
 struct Plot {
   std::string_view title, x_label, y_label;
   std::vector<Series> series{};

@@ -37,7 +37,7 @@ int run_main(int argc, char** argv, const Program& program) try {
   return 0;
 } catch (const std::exception& error) {
   std::cerr << program.name << ": " << error.what() << '\n';
-  return 1;
+  return dynamic_cast<const NoGpu*>(&error) ? 77 : 1;
 }
 
 std::size_t parse_count(std::string_view text, std::string_view what, std::size_t most, std::size_t least) {
@@ -48,6 +48,14 @@ std::size_t parse_count(std::string_view text, std::string_view what, std::size_
                              " to " + std::to_string(most) + ", not '" + std::string(text) + "'");
   }
   return count;
+}
+
+void check_error(std::string_view what, double error, double bound) {
+  std::ostringstream line;
+  line.precision(2);
+  line << what << ": " << error << (error <= bound ? ", within " : ", which is not within ") << bound;
+  if (!(error <= bound)) throw std::runtime_error(line.str());
+  std::cout << line.str() << '\n';
 }
 
 // The build puts a copy beside the program. Failing that, the path is from the repository's root.

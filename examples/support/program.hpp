@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <stdexcept>
 #include <string_view>
 #include <vector>
 
@@ -17,12 +18,21 @@ struct Program {
   void (*run)(const Arguments& arguments);
 };
 
-/// Returns the exit status: 1 after reporting an exception, 2 for a wrong command line.
+/// From a program that cannot go on without a GPU.
+struct NoGpu : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Returns the exit status: 1 after reporting an exception, 2 for a wrong command line, and for NoGpu 77,
+/// which test runners take for a skip.
 int run_main(int argc, char** argv, const Program& program);
 
 /// A whole number from `least` to `most`. `what` names it in the error.
 std::size_t parse_count(std::string_view text, std::string_view what, std::size_t most,
                         std::size_t least = 1);
+
+/// Prints the error and its bound, or throws if it is not within that.
+void check_error(std::string_view what, double error, double bound);
 
 std::filesystem::path iris_path();
 
