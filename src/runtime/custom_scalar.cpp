@@ -45,12 +45,11 @@ CustomScalar::CustomScalar(Definition definition) {
 }
 
 Var CustomScalar::apply(const Vars& operands, Location location) const {
-  const OriginScope scope("CustomScalar", location);
+  const OriginScope scope(lasting_name(code_->name), location);
   if (operands.size() != code_->parameters.size())
-    reject<TypeError>("{} takes {} operands, not {}.", code_->name, code_->parameters.size(),
-                      operands.size());
+    reject<TypeError>("it takes {} operands, not {}.", code_->parameters.size(), operands.size());
   DType dtype = common_dtype(operands);
-  if (is_complex(dtype)) reject<TypeError>("{} takes no complex numbers. Pass their parts.", code_->name);
+  if (is_complex(dtype)) reject<TypeError>("it takes no complex numbers. Pass their parts.");
   dtype = code_->takes_integers ? promote_with_number(dtype, Kind::integer) : inexact_dtype(dtype);
   return apply_code(code_, collect(operands, [&](const Var& x) { return convert_to(x, dtype); }));
 }

@@ -5,6 +5,17 @@
 
 namespace symx {
 
+std::vector<bool> find_guarded(const SizedGraph& graph) {
+  std::vector<bool> guarded;
+  const auto is_guard = [&](NodeId id) {
+    return graph[id].dtype == DType::boolean &&
+           (guarded[id] || graph[id].is_one_of<sized::Inside, sized::Number>());
+  };
+  for (const SizedNode& node : graph.nodes)
+    guarded.push_back(!node.is_loop() && std::any_of(node.operands.begin(), node.operands.end(), is_guard));
+  return guarded;
+}
+
 std::vector<Conditions> find_conditions(const SizedGraph& graph) {
   std::vector<Conditions> conditions(graph.nodes.size());
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(),

@@ -26,7 +26,8 @@ using Uses = std::map<int, Demands>;
 struct OpenGroup : Group {
   std::set<NodeId> buffers;  // stored, loaded, or not yet visited
   std::uint64_t sources = 0;
-  bool has_guards = false;  // which may turn out never to choose what they guard
+  std::set<Evaluation>
+      certain;  // what it needs other than behind a guard, which may turn out never to choose it
 };
 
 struct Home {
@@ -43,6 +44,8 @@ class Fuser {
         target_(target),
         profit_(graph, target),
         conditions_(find_conditions(graph)),
+        guarded_(find_guarded(graph)),
+        can_fault_(graph.can_fault()),
         uses_(graph.nodes.size()),
         first_reader_of_memory_(graph.nodes.size(), -1),
         fusions_left_(target.max_fusions) {
@@ -152,9 +155,10 @@ class Fuser {
 
   bool is_computed_whole(NodeId id, const Uses& uses) const {
     return std::any_of(uses.begin(), uses.end(), [&](const auto& use) {
-      return !groups_[use.first].has_guards &&
-             std::any_of(use.second.begin(), use.second.end(),
-                         [&](const auto& demand) { return reach_all(graph_[id].shape, demand.first); });
+      return std::any_of(use.second.begin(), use.second.end(), [&](const auto& demand) {
+        return groups_[use.first].certain.contains({id, demand.first}) &&
+               reach_all(graph_[id].shape, demand.first);
+      });
     });
   }
 
@@ -264,6 +268,7 @@ class Fuser {
     OpenGroup& group = groups_[home.group];
     group.domain = home.domain;
     group.stores.push_back({id, home.indices});
+    group.certain.insert({id, home.indices});
     group.buffers.insert(id);
     group.sources |= profit_.sources(id);
     evaluate(home.group, {id, home.indices}, home.user_axes);
@@ -279,11 +284,12 @@ class Fuser {
     for (const NodeId operand : graph_[evaluation.node].memory_operands()) demand_memory(number, operand);
     user_axes |=
         axes_of(evaluation.indices) | (graph_.needs_loop(graph_[evaluation.node]) ? group.domain.inner : 0);
+    const bool is_certain = can_fault_ && !guarded_[evaluation.node] &&
+                            (group.alone == evaluation.node || group.certain.contains(evaluation));
     for (Evaluation& operand : operands_of(graph_, group.domain, evaluation)) {
       const SizedNode& node = graph_[operand.node];
       const auto* constant = node.as<sized::Number>();
-      group.has_guards |= node.is_one_of<sized::Inside, sized::Number>() && node.dtype == DType::boolean &&
-                          !graph_[evaluation.node].is_loop();
+      if (is_certain) group.certain.insert(operand);
       if (constant == nullptr || !constant->fixed) group.buffers.insert(operand.node);
       if (!node.is_leaf()) uses_[operand.node][number][std::move(operand.indices)] |= user_axes;
     }
@@ -362,6 +368,8 @@ class Fuser {
   const Target& target_;
   Profit profit_;
   std::vector<Conditions> conditions_;
+  std::vector<bool> guarded_;
+  bool can_fault_;
   std::set<NodeId> results_;
   std::vector<Uses> uses_;
   std::vector<int> first_reader_of_memory_;  // the group, if any needs all of the node stored beforehand

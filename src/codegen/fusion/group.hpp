@@ -31,6 +31,9 @@ using Conditions = std::vector<std::pair<NodeId, bool>>;
 /// For each node, those that hold whenever it is needed. They are sorted, and come before it in the graph.
 std::vector<Conditions> find_conditions(const SizedGraph& graph);
 
+/// For each node, whether it has an operand that a kernel may find to be plainly true or false.
+std::vector<bool> find_guarded(const SizedGraph& graph);
+
 struct Group {
   Domain domain;
   std::vector<Evaluation> evaluations;  // users first. An operand that is not here is loaded.

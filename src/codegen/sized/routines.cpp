@@ -61,9 +61,13 @@ std::vector<Shaped> Specializer::call_routine(const Node& node, const std::vecto
   auto call = std::make_shared<RoutineCall>(node, call_.shapes);
   call->numbers = collect(routine.numbers, [&](const Var& number) { return *call_.shapes.value(number); });
   std::vector<NodeId> arrays;
+  // cuFFT needs real elements aligned in pairs, which the user's may not be.
+  const std::vector<Layout>& variables = call_.signature.variables;
+  const bool takes_variables =
+      routine.spec.kind != RoutineSpec::kRfft ||
+      std::all_of(variables.begin(), variables.end(), [](const Layout& layout) { return layout.aligned; });
   for (const Shaped& operand : operands) {
-    // cuFFT needs real elements aligned in pairs, which the user's may not be.
-    if (operand.node) arrays.push_back(packed(builder_, operand, routine.spec.kind != RoutineSpec::kRfft));
+    if (operand.node) arrays.push_back(packed(builder_, operand, takes_variables));
   }
   const NodeId id = *builder_.add(sized::Call{std::move(call)}, DType::boolean, {}, std::move(arrays)).node;
   std::vector<Shaped> results;

@@ -157,7 +157,7 @@ struct SizedNode {
   bool is_one_of() const {
     return (std::holds_alternative<T>(op) || ...);
   }
-  bool is_leaf() const { return operands.empty(); }
+  bool is_leaf() const { return operands.empty() && !is_one_of<sized::Call>(); }
   bool is_view() const { return is_one_of<sized::Remap, sized::Reshape, sized::Reindex>(); }
   bool is_loop() const { return is_one_of<sized::LaneLoop, sized::SteppedLoop>(); }
   /// Whether it takes kernels or a library call of its own.

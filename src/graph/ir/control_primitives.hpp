@@ -97,6 +97,7 @@ struct Require {
   /// The second operand has an element for each matrix of a batch, so the error names one. on_singular=nan
   /// waives it.
   bool is_of_matrices = false;
+  bool tells_shape = false;  // of the first operand, if the shapes alone decide
 
   static std::string name() { return "require"; }
   /// For the element at this position in row-major order.

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "core/shape.hpp"
@@ -76,6 +77,16 @@ std::string describe(const Var& var, int depth) {
 }
 
 }  // namespace
+
+const char* lasting_name(const std::string& name) {
+  struct Known {
+    std::mutex mutex;
+    std::set<std::string> names;
+  };
+  auto& [mutex, names] = immortal<Known>();
+  const std::lock_guard lock(mutex);
+  return names.insert(name).first->c_str();
+}
 
 std::string to_string(const Origin& origin) {
   std::string operation = origin.operation != nullptr ? origin.operation : "an operation";

@@ -28,6 +28,8 @@ struct Origin {
   const char* operation = nullptr;
   Location location;
 };
+/// A user's name for an operation, kept for as long as an origin may need it.
+const char* lasting_name(const std::string& name);
 /// "matmul at fit.cpp:31"
 std::string to_string(const Origin& origin);
 

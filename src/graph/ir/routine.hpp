@@ -55,6 +55,7 @@ struct RoutineSpec {
   bool values_only = false;  // of a bare eigh or svd
   /// It is a call just as the library takes it. graph/routines/call.hpp says what that changes.
   bool is_bare = false;
+  bool nested = false;                     // one array of a convolution must fit within the other
   std::vector<std::vector<int>> labels{};  // of each array, and then of the result
   std::shared_ptr<const UserOp> op{};
   std::shared_ptr<const ScalarCode> scalar{};

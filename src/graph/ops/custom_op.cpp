@@ -22,11 +22,11 @@ Vars launch_numbers(const CustomOp::Cuda& cuda) {
 }  // namespace
 
 Vars custom_op(const CustomOp& op, const Vars& inputs, Location location) {
-  const OriginScope scope("custom_op", location);
   const std::string name = op.name.empty() ? "custom_op" : op.name;
-  if (op.results.empty()) reject<ValueError>("{} has no results.", name);
+  const OriginScope scope(lasting_name(name), location);
+  if (op.results.empty()) reject<ValueError>("it has no results.");
   if (!op.host && op.cuda.source.empty())
-    reject<ValueError>("{} has neither a host function nor CUDA source.", name);
+    reject<ValueError>("it has neither a host function nor CUDA source.");
   const Vars arrays = collect(inputs, [](const Var& x) { return convert_to(x, x.dtype()); });
   return make_routine(
       {.kind = RoutineSpec::kUserOp,

@@ -67,7 +67,7 @@ class Equation {
     const int spread_rank = operand.rank() - static_cast<int>(read(term, 0).size());
     Labels labels = read(term, std::max(spread_rank, 0));
     if (std::ssize(labels) != operand.rank())
-      refuse(fmt::format("'{}' does not fit {}, which has rank {}", term, describe(operand), operand.rank()));
+      reject<TypeError>("'{}' does not fit {}, which has rank {}.", term, describe(operand), operand.rank());
     spread_rank_ = std::max(spread_rank_, spread_rank);
     for (const int label : labels) ++counts_[label];
     return labels;
@@ -96,10 +96,9 @@ void take_diagonals(Var& x, Labels& labels) {
     }
     const std::array axes{static_cast<int>(first - labels.begin()),
                           static_cast<int>(second - labels.begin())};
-    const Require check{failure_at<ShapeError>(
-        OriginScope::current(), fmt::format("the axes of {} that are labelled '{}' differ in extent.",
-                                            describe(x), static_cast<char>(label)))};
-    x = diagonal(make_node(check, {x, x.shape(axes[0]) == x.shape(axes[1])}), 0, axes[0], axes[1]);
+    const std::string complaint =
+        fmt::format("must have one extent along the axes that are labelled '{}'.", static_cast<char>(label));
+    x = diagonal(with_extent(x, axes[0], x.shape(axes[1]), complaint), 0, axes[0], axes[1]);
     labels.erase(second);
     labels.erase(labels.begin() + axes[0]);
     labels.push_back(label);

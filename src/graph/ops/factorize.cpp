@@ -49,8 +49,8 @@ struct PseudoInverse {
         cutoff ? Var(*cutoff)
                : maximum(a.shape(-2), a.shape(-1)) * (s.dtype() == DType::float32 ? 0x1p-23 : 0x1p-52);
     const Var largest = slice_axis(s, s.rank() - 1, slice(none, 1));
-    left =
-        times_real(adjoint_of(vh), expand_dims(where(s <= cast(ratio, s.dtype()) * largest, 0, 1 / s), -2));
+    const Var counted = where(s <= cast(ratio, s.dtype()) * largest, HUGE_VAL, s);
+    left = times_real(adjoint_of(vh), expand_dims(1 / counted, -2));
     right = adjoint_of(u);
   }
 
@@ -117,13 +117,16 @@ Var lstsq(In a, In b, std::optional<double> cutoff) {
   const OriginScope scope("lstsq", a);
   const DType dtype = inexact_dtype(common_dtype({a.var(), b.var()}));
   const Var matrices = as_cores(a.var(), 2, dtype);
+  const std::int64_t rows = node_of(matrices).shape[matrices.rank() - 2];
+  const Shape& sides = node_of(b.var()).shape;
+  if (const std::int64_t given = sides.empty() ? dynamic : sides[std::max<int>(b.var().rank() - 2, 0)];
+      rows != dynamic && given != dynamic && rows != given)
+    reject<ShapeError>("{} has {} rows, but {} has {}.", describe(a.var()), rows, describe(b.var()), given);
   const PseudoInverse inverse(matrices, cutoff);
   const Var p = inverse.whole();
   return on_columns(b.var(), dtype, [&](const Var& given) {
-    const Require check{failure_at<ShapeError>(
-        OriginScope::current(),
-        fmt::format("{} and {} must have equally many rows.", describe(a.var()), describe(b.var())))};
-    const Var columns = make_node(check, {given, given.shape(-2) == matrices.shape(-2)});
+    const std::string complaint = fmt::format("must have as many rows as {}.", describe(a.var()));
+    const Var columns = with_extent(given, -2, matrices.shape(-2), complaint);
     const auto rule = [&](const Var& x, const Vars& t) {
       const Var dh = adjoint_of(t[0]);
       const Var across = matmul(dh, matmul(adjoint_of(p), x));

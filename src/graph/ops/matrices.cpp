@@ -46,6 +46,12 @@ Var as_cores(const Var& x, int rank, DType dtype) {
   return convert_to(x, dtype);
 }
 
+Var with_extent(const Var& x, int axis, const Var& wanted, std::string_view complaint) {
+  const Failure failure =
+      failure_at<ShapeError>(OriginScope::current(), fmt::format("{} {}", describe(x), complaint));
+  return make_node(Require{.failure = failure, .tells_shape = true}, {x, x.shape(axis) == wanted});
+}
+
 Var checked_matrices(const Var& hold, const Var& matrices, std::string_view complaint) {
   const Failure failure = failure_at<NumericError>(
       OriginScope::current(),

@@ -19,6 +19,8 @@ Var times_real(const Var& x, const Var& factor);
 
 /// The Var in that dtype. A TypeError unless it has `rank` axes or more.
 Var as_cores(const Var& x, int rank, DType dtype);
+/// x, and a ShapeError unless the axis has this extent. The complaint follows its name.
+Var with_extent(const Var& x, int axis, const Var& wanted, std::string_view complaint);
 /// `solver` for a right side, which is one column if it is a vector.
 template <class F>
 Var on_columns(const Var& b, DType dtype, F solver) {

@@ -44,7 +44,8 @@ std::pair<int, Shape> split_axes(const Axes& axes, const Var& x) {
 Var real_transform(const char* name, In x, const Axes& axes) {
   const OriginScope scope(name, x);
   if (is_complex(x.var().dtype()))
-    reject<TypeError>("{} is complex. Use fft, or take its real part.", describe(x.var()));
+    reject<TypeError>("{} is {}. Use fft, or take its real part.", describe(x.var()),
+                      to_string(x.var().dtype()));
   const auto [halved, others] = split_axes(axes, x.var());
   const Var half =
       on_last_axes(convert_to(x.var(), inexact_dtype(x.var().dtype())), {halved}, [](const Var& moved) {
@@ -91,7 +92,7 @@ Var irfftn(In x, In length, const Axes& axes) {
 Var convolve(In signal, In kernel, Overlap overlap) {
   const OriginScope scope("convolve", signal);
   const DType dtype = common_dtype({signal.var(), kernel.var()});
-  Var x = convert_to(signal.var(), dtype);
+  const Var x = convert_to(signal.var(), dtype);
   const Var k = convert_to(kernel.var(), dtype);
   if (x.rank() != k.rank()) {
     reject<TypeError>("{} has rank {}, but {} has rank {}. Add axes with newaxis.", describe(signal.var()),
@@ -102,11 +103,9 @@ Var convolve(In signal, In kernel, Overlap overlap) {
   if (x.rank() == 0) return x * k;
   Vars starts;
   Vars extents;
-  std::array covers{literal(Scalar(true)), literal(Scalar(true))};
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Var n = x.shape(axis);
     const Var taps = k.shape(axis);
-    covers = {covers[0] & (n >= taps), covers[1] & (taps >= n)};
     starts.push_back(overlap == Overlap::full   ? integer(0)
                      : overlap == Overlap::same ? floor_divide(taps - 1, 2)
                                                 : minimum(n, taps) - 1);
@@ -114,15 +113,9 @@ Var convolve(In signal, In kernel, Overlap overlap) {
                       : overlap == Overlap::same ? n
                                                  : abs(n - taps) + 1);
   }
-  if (overlap == Overlap::valid) {
-    const Require check{failure_at<ShapeError>(
-        OriginScope::current(),
-        fmt::format(
-            "for Overlap::valid, one of {} and {} must be at least as large as the other on every axis.",
-            describe(signal.var()), describe(kernel.var())))};
-    x = make_node(check, {x, covers[0] | covers[1]});
-  }
-  return convolution_window(x, k, starts, extents);
+  return make_routine(
+      {.kind = RoutineSpec::kConvolve, .ranks = {x.rank(), x.rank()}, .nested = overlap == Overlap::valid},
+      {x, k}, {{dtype, extents}}, starts)[0];
 }
 
 }  // namespace symx

@@ -137,13 +137,8 @@ Var solve_tridiagonal(In below, In diagonal, In above, In b) {
   Vars bands = collect(Vars{below.var(), diagonal.var(), above.var()},
                        [&](const Var& band) { return as_cores(band, 1, dtype); });
   const Var n = bands[1].shape(-1);
-  const auto require_length = [](const Var& x, int axis, const Var& length, const char* complaint) {
-    const Require check{failure_at<ShapeError>(OriginScope::current(), describe(x) + complaint)};
-    return make_node(check, {x, x.shape(axis) == length});
-  };
   for (const int k : {0, 2})
-    bands[k] =
-        require_length(bands[k], -1, maximum(n - 1, 0), " must have one element fewer than the diagonal.");
+    bands[k] = with_extent(bands[k], -1, maximum(n - 1, 0), "must have one element fewer than the diagonal.");
   const auto outline = [](const Var& band) { return first_row(first_axis_from(band, -1)); };
   const Vars batch = extents_of(outline(bands[0]) + outline(bands[1]) + outline(bands[2]));
   for (Var& band : bands)
@@ -154,7 +149,7 @@ Var solve_tridiagonal(In below, In diagonal, In above, In b) {
 
   return on_columns(b.var(), dtype, [&](const Var& given) {
     const Var columns =
-        broadcast_with(require_length(given, -2, n, " must have a row for each element of the diagonal."),
+        broadcast_with(with_extent(given, -2, n, "must have a row for each element of the diagonal."),
                        zeros(concatenated(batch, Vars{1, 1}), dtype));
     const Var x = substitute_tridiagonal(collect(factors, [](const Var& f) { return expand_dims(f, -1); }),
                                          first_axis_from(columns, -2));

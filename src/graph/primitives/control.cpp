@@ -76,8 +76,10 @@ Sizes Choice::shape(const Node& node, ShapeScope& shapes) {
 }
 
 Sizes Require::shape(const Node& node, ShapeScope& shapes) const {
-  if (shapes.outcome(node.operands[1]) == false) failure.raise();
-  return shapes.shape(node.operands[0]);
+  Sizes sizes = shapes.shape(node.operands[0]);
+  if (shapes.outcome(node.operands[1]) == false)
+    failure.raise(tells_shape ? fmt::format(" Its shape is {}.", shape_text(sizes)) : "");
+  return sizes;
 }
 
 Array Require::evaluate(Values operands, const Shape& /*shape*/) const {

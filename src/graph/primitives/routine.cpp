@@ -23,8 +23,9 @@ void check_system(const RoutineView& routine, ShapeScope& scope) {
   if (!scope.unify(matrix[0], matrix[1]))
     fail_at<ShapeError>(routine.node.origin, "{} is not square.", scope.mention(routine.arrays[k]));
   if (const Size rows = core_of(routine, 0, scope)[0]; !scope.unify(matrix[0], rows)) {
-    fail_at<ShapeError>(routine.node.origin, "{} needs a right side of {} rows, not {}.",
-                        scope.mention(routine.arrays[k]), matrix[0].value(), rows.value());
+    fail_at<ShapeError>(routine.node.origin, "{} needs a right side of {} rows, but {} has {}.",
+                        scope.mention(routine.arrays[k]), matrix[0].value(), scope.mention(routine.arrays[0]),
+                        rows.value());
   }
 }
 
@@ -45,10 +46,26 @@ void check_labels(const RoutineView& routine, ShapeScope& scope) {
   }
 }
 
+void check_nesting(const RoutineView& routine, ShapeScope& scope) {
+  const Sizes a = core_of(routine, 0, scope);
+  const Sizes b = core_of(routine, 1, scope);
+  const auto may_fit = [](const Size& x, const Size& y) {
+    return !x.is_known() || !y.is_known() || x.value() <= y.value();
+  };
+  if (std::equal(a.begin(), a.end(), b.begin(), may_fit) ||
+      std::equal(b.begin(), b.end(), a.begin(), may_fit))
+    return;
+  fail_at<ShapeError>(
+      routine.node.origin,
+      "for Overlap::valid, one of {} and {} must be at least as large as the other on every axis.",
+      scope.mention(routine.arrays[0]), scope.mention(routine.arrays[1]));
+}
+
 void check_cores(const RoutineView& routine, ShapeScope& scope) {
   const RoutineSpec::Kind kind = routine.spec.kind;
   if (kind <= kCholesky || kind == kEigh) check_system(routine, scope);
   if (kind == kEinsum) check_labels(routine, scope);
+  if (routine.spec.nested) check_nesting(routine, scope);
   if (kind == kIrfft && scope.extent(routine.extents_of_result(0)[0]).is(0))
     fail_at<ValueError>(routine.node.origin, "the length must be 1 or more.");
   for (std::size_t k = 0; k < routine.arrays.size() && contains(std::array{kFft, kRfft, kConvolve}, kind);

@@ -1,5 +1,6 @@
 // Lowers a convolution to a stencil, a sum over windows, or transforms, whichever is the least work.
 #include <cmath>
+#include <numeric>
 
 #include "core/shape.hpp"
 #include "core/support.hpp"
@@ -11,8 +12,10 @@
 namespace symx {
 namespace {
 
-/// As many as one kernel holds with their edges, and about where transforms catch up.
-constexpr std::int64_t kMostUnrolledTaps = 64;
+/// As many as one kernel holds.
+constexpr std::int64_t kMostUnrolledTaps = 128;
+/// Fusion counts all the operands of a chain of additions against a kernel's limit at once.
+constexpr std::size_t kTapsInChain = 16;
 /// In multiply-adds: the five kernels and calls that transforms take, or loading their library.
 constexpr double kTransformOverhead = 1 << 16;
 
@@ -61,9 +64,14 @@ class Convolution {
         }
       }
     }
-    Var total = terms[0] * weights[0];
-    for (std::size_t i = 1; i < terms.size(); ++i) total += terms[i] * weights[i];
-    return total;
+    Vars chains;
+    for (std::size_t i = 0; i < terms.size(); ++i) {
+      if (i % kTapsInChain == 0)
+        chains.push_back(terms[i] * weights[i]);
+      else
+        chains.back() += terms[i] * weights[i];
+    }
+    return std::accumulate(chains.begin() + 1, chains.end(), chains[0]);
   }
 
   /// The windows are a view, with the taps' axes after the result's.

@@ -159,7 +159,12 @@ class Contraction {
   Term follow(const std::vector<Way>& ways, unsigned subset) const {
     const Way& way = ways[subset];
     if (way.half == 0) return terms_[std::countr_zero(subset)];
-    return contract(follow(ways, way.half), follow(ways, subset ^ way.half), way.labels);
+    // The term whose own labels come first in the result gives the rows, which may spare a transpose.
+    const LabelSet& half = ways[way.half].labels;
+    const LabelSet own = half ^ ways[subset ^ way.half].labels;
+    const auto first = std::find_if(output_.begin(), output_.end(), [&](int label) { return own[label]; });
+    const unsigned left = first == output_.end() || half[*first] ? way.half : subset ^ way.half;
+    return contract(follow(ways, left), follow(ways, subset ^ left), way.labels);
   }
 
   std::vector<Term> terms_;
