@@ -15,6 +15,7 @@ symx_embed(per_lane_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/per_lane
 symx_embed(cpu_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu.hpp)
 symx_embed(cpu_math_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_math.hpp)
 symx_embed(cuda_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cuda.cuh)
+symx_embed(tiles_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/tiles.cuh)
 symx_embed(cpu_draws_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_draws.hpp)
 symx_embed(cuda_draws_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cuda_draws.cuh)
 symx_embed(draw_formulas ${CMAKE_CURRENT_SOURCE_DIR}/graph/ir/draw_formulas.hpp)

@@ -47,6 +47,10 @@ class SYMX_API Array {
 
   static Array zeros(const Shape& shape, DType dtype, Device device = Device::cpu());
 
+  /// Zeros on the host, in page-locked memory that a GPU copies to and from at full speed. Where there is no
+  /// GPU, it is ordinary memory.
+  static Array pinned(const Shape& shape, DType dtype);
+
   /// Borrows the caller's memory, host or device. Strides count elements; empty means row-major.
   template <class T>
     requires Element<std::remove_const_t<T>>

@@ -3,10 +3,10 @@
 #include <map>
 
 #include "codegen/cpu/emit.hpp"
-#include "codegen/cuda/emit.hpp"
+#include "codegen/cuda/time_tile.hpp"
 #include "codegen/kernel/analysis.hpp"
-#include "codegen/kernel/transform.hpp"
 #include "codegen/prelude.hpp"
+#include "codegen/schedule.hpp"
 #include "codegen/stages.hpp"
 #include "core/support.hpp"
 
@@ -21,8 +21,7 @@ bool needs_host(const std::vector<Stage>& stages) {
 
 Kernel copying_kernel(const Transfer& copy, const Buffer& to) {
   const std::int64_t count = to.span * parts_of(to.dtype);
-  // The planner's symbols are numbered from 0.
-  Kernel kernel{.domain = {count > 1 ? Sizes{Size(Size::Symbol{-1, count})} : Sizes()}};
+  Kernel kernel{.domain = {count > 1 ? Sizes{planned(PlannedSize::extent, count)} : Sizes()}};
   KernelBuilder builder(kernel);
   const IndexExpr place = address_of(identity_indices(kernel.domain.extents), {1});
   builder.store(copy.to, place, builder.load(copy.from, place, real_dtype(to.dtype)));
@@ -47,14 +46,15 @@ class Assembler {
       : program_(program), target_(target), explains_(explain == Explain::yes) {}
 
   void add(const Stage& stage) {
+    if (!stage.gates.empty()) flush();
     const Place outside = place_;
     std::vector<Gate>& gates = place_.never_waits ? place_.kernel_gates : place_.host_gates;
     for (const Gate& gate : stage.gates)
       note(fmt::format("  only if b{} is {}:\n", gates.emplace_back(gate).buffer, gate.value));
     if (const auto& copy = stage.copy; copy && copy->from != copy->to) {
-      note(fmt::format("  copy b{} to b{}\n", copy->from, copy->to));
       place_.kernel_gates.empty() ? append({*copy, {copy->from, copy->to}})
-                                  : emit(copying_kernel(*copy, program_.buffers[copy->to]));
+                                  : emit({copying_kernel(*copy, program_.buffers[copy->to])});
+      note(fmt::format("  copy b{} to b{}\n", copy->from, copy->to));
     }
     if (stage.call) add_call(*stage.call);
     if (const auto& call = stage.product) {
@@ -62,9 +62,9 @@ class Assembler {
       note(fmt::format("  BLAS: b{} = b{} @ b{}: {}\n", call->c, call->a, call->b, to_string(call->gemm)));
     }
     if (stage.loop) add_loop(*stage.loop);
-    if (stage.kernel && !stage.kernel->loops.empty()) emit(with_tapes(*stage.kernel));
-    if (stage.kernel && stage.kernel->loops.empty())
-      schedule(unroll_tiny_axes(merge_axes(*stage.kernel), target_));
+    for (Wave& wave : stage.kernel ? schedule(*stage.kernel, target_, program_) : std::vector<Wave>())
+      emit(std::move(wave));
+    if (!stage.gates.empty()) flush();
     place_ = outside;
   }
 
@@ -79,6 +79,7 @@ class Assembler {
   }
 
   void finish() {
+    flush();
     program_.kernel_count = static_cast<int>(numbers_.size());
     if (!numbers_.empty()) program_.source = with_prelude(kernels_, target_, helpers_, program_.formulas);
   }
@@ -93,6 +94,7 @@ class Assembler {
   };
 
   void append(Instruction instruction) {
+    flush();
     instruction.gates = place_.host_gates;
     for (const Gate& gate : concatenated(place_.host_gates, place_.kernel_gates))
       instruction.buffers.push_back(gate.buffer);
@@ -103,86 +105,142 @@ class Assembler {
     std::vector<BufferId> buffers = call.buffers;
     std::erase(buffers, -1);
     const RoutineCall& routine = *call.routine;
+    flush();
     note(fmt::format("  library: {} on {}, for a batch of {}\n", routine.spec->name(),
                      join(collect(buffers, [](BufferId id) { return fmt::format("b{}", id); })),
                      routine.count));
     append({call, std::move(buffers)});
   }
 
+  // ---- Loops ----
+
   void add_loop(const LoopStage& loop) {
+    flush();
+    if (add_time_tile(loop)) return;
     Repeat repeat = loop.repeat;
     if (repeat.condition >= 0) repeat.faults = faults_;
-    const Place outside = place_;
-    place_ = {&repeat.test, target_.is_gpu && !needs_host(loop.test) && !needs_host(loop.body)};
-    if (place_.never_waits && repeat.condition >= 0) {
+    Place inside{&repeat.test, target_.is_gpu && !needs_host(loop.test) && !needs_host(loop.body)};
+    if (inside.never_waits && repeat.condition >= 0) {
       repeat.progress = add_temporary(program_, DType::int64, 2);
-      place_.list = &repeat.body;
-      place_.kernel_gates = {{repeat.progress, false}};
+      inside.list = &repeat.body;
+      inside.kernel_gates = {{repeat.progress, false}};
     }
     note(fmt::format("  at each step of a loop, which is not one kernel because {}:\n", loop.why_not_lanes));
-    for (const Stage& stage : loop.test) add(stage);
-    if (repeat.progress >= 0) emit(progress_kernel(repeat));
-    place_.list = &repeat.body;
-    for (const Stage& stage : loop.body) add(stage);
-    note("  end of the loop\n");
-    place_ = outside;
+    within(inside, [&] {
+      for (const Stage& stage : loop.test) add(stage);
+      if (repeat.progress >= 0) emit({progress_kernel(repeat)});
+      if (place_.list != &repeat.body) flush();
+      place_.list = &repeat.body;
+      for (const Stage& stage : loop.body) add(stage);
+    });
     std::vector<BufferId> buffers =
         concatenated(loop.slots, loop.imports, std::array{repeat.progress, repeat.faults});
+    end_loop(std::move(repeat), std::move(buffers));
+  }
+
+  /// Returns false, and does nothing, unless a time tile suits the loop.
+  bool add_time_tile(const LoopStage& loop) {
+    const std::optional<Stencil> stencil =
+        target_.is_gpu && target_.may_merge() ? find_stencil(loop, program_.buffers) : std::nullopt;
+    const std::optional<cuda::TimeTile> tile =
+        stencil ? cuda::choose_time_tile(*stencil, program_.buffers, target_) : std::nullopt;
+    if (!tile) return false;
+    Repeat repeat{.steps = loop.repeat.steps,
+                  .count = loop.repeat.count,
+                  .depth = tile->depth,
+                  .results = loop.repeat.results};
+    std::vector<BufferId> spares;
+    for (const BufferId state : stencil->states) {
+      spares.push_back(add_temporary(program_, program_.buffers[state].dtype, program_.buffers[state].span));
+      repeat.rotation.insert(repeat.rotation.end(), {{spares.back(), state}, {state, spares.back()}});
+    }
+    cuda::Section section = cuda::emit_time_tile(*stencil, *tile, spares, program_.buffers);
+    for (const Stencil::Stage& stage : stencil->stages) section.listing += take_note_of(stage.kernel);
+    note(fmt::format("  at every {} steps of a loop:\n", tile->depth));
+    within({&repeat.body, true}, [&] { pending_.push_back({{std::move(section)}}); });
+    std::vector<BufferId> buffers = concatenated(spares, loop.imports);
+    for (const auto [from, to] : repeat.results) buffers.insert(buffers.end(), {from, to});
+    end_loop(std::move(repeat), std::move(buffers));
+    return true;
+  }
+
+  void within(Place place, const std::function<void()>& add_instructions) {
+    flush();
+    const Place outside = std::exchange(place_, std::move(place));
+    add_instructions();
+    flush();
+    place_ = outside;
+  }
+
+  void end_loop(Repeat repeat, std::vector<BufferId> buffers) {
+    note("  end of the loop\n");
+    const auto is_launch = [](const Instruction& each) {
+      return std::holds_alternative<Launch>(each.action);
+    };
+    if (!repeat.body.empty() && is_launch(repeat.body.front()) && is_launch(repeat.body.back()))
+      std::get<Launch>(repeat.body.front().action).overlaps = target_.overlaps_launches;
     std::erase(buffers, -1);
     append({std::move(repeat), std::move(buffers)});
   }
 
-  /// A CPU has them in each thread's scratch.
-  Kernel with_tapes(Kernel kernel) {
-    for (KernelLoop& loop : target_.is_gpu ? kernel.loops : std::span<KernelLoop>()) {
-      for (KernelLoop::Tape& tape : loop.tapes)
-        tape.buffer = add_temporary(program_, kernel[tape.value].dtype,
-                                    tape.rows.value() * kernel.domain.count(kernel.domain.all()));
-    }
-    return kernel;
-  }
+  // ---- Kernels ----
 
-  void schedule(const Kernel& kernel) {
-    const bool runs = kernel.running != Kernel::kNo;
-    const bool can_split = runs || (!kernel.reductions.empty() && plan_passes(kernel).size() == 1);
-    const std::int64_t chunks =
-        can_split ? (target_.is_gpu ? cuda::choose_chunks : cpu::choose_chunks)(kernel, target_) : 1;
-    if (chunks == 1) return emit(kernel);
-    const bool along_rows = (target_.is_gpu ? cuda::lanes_run_along_rows : cpu::lanes_run_along_rows)(kernel);
-    const NewBuffer new_buffer = [&](DType dtype, std::int64_t count) {
-      return add_temporary(program_, dtype, count);
-    };
-    if (runs) {
-      const ThreeStages stages = split_running(kernel, chunks, along_rows, new_buffer);
-      emit(stages.totals);
-      schedule(stages.carries);
-      return emit(stages.finish);
-    }
-    const TwoStages stages = split_into_chunks(kernel, chunks, along_rows, new_buffer);
-    emit(stages.partial);
-    emit(stages.finish);
-  }
-
-  void emit(Kernel kernel) {
-    kernel.gates = place_.kernel_gates;
-    kernel.faults = faults_;
-    verify(kernel);
-    EmittedKernel emitted = (target_.is_gpu ? cuda::emit : cpu::emit)(kernel, program_.buffers, target_);
-    const auto [found, is_new] =
-        numbers_.try_emplace(emitted.before_name + emitted.after_name, numbers_.size());
-    emitted.launch.kernel = found->second;
-    if (is_new) kernels_ += fmt::format("\n{}k{}{}", emitted.before_name, found->second, emitted.after_name);
-
-    std::vector<BufferId> buffers;
-    for (const auto& [kind, word] : emitted.launch.arguments) {
-      if (kind == KernelArgument::kAddress) buffers.push_back(static_cast<BufferId>(word));
-    }
+  /// Finds the helpers that it needs, and returns its listing if that is wanted.
+  std::string take_note_of(const Kernel& kernel) {
     for (const Expr& expr : kernel.exprs) {
       helpers_.per_lane |= expr.kind == Expr::kApply && info(expr.op).per_lane;
       helpers_.draws |= expr.kind == Expr::kApply && info(expr.op).is_for_draws();
     }
+    return explains_ ? dump(kernel) : "";
+  }
+
+  void emit(Wave wave) {
+    cuda::Bundle bundle;
+    for (Kernel& kernel : wave) {
+      kernel.gates = place_.kernel_gates;
+      kernel.faults = faults_;
+      verify(kernel);
+      if (target_.is_gpu)
+        bundle.sections.emplace_back(cuda::emit(kernel, program_.buffers, target_)).listing =
+            take_note_of(kernel);
+      else
+        add_kernel(cpu::emit(kernel, program_.buffers, target_), take_note_of(kernel));
+    }
+    if (target_.is_gpu) pending_.push_back(std::move(bundle));
+  }
+
+  /// A GPU's kernels wait here until something else comes, since they may share their launches.
+  void flush() {
+    if (pending_.empty()) return;
+    const std::vector<cuda::Bundle> bundles =
+        cuda::merge_launches(std::exchange(pending_, {}), program_.buffers, target_);
+    const bool overlap = target_.overlaps_launches && (bundles.size() > 1 || place_.list != &program_.steps);
+    for (const cuda::Bundle& bundle : bundles) {
+      std::string listing = bundle.prologue ? bundle.prologue->listing : "";
+      for (const cuda::Section& section : bundle.sections) {
+        listing += section.listing;
+        helpers_.tiles |= section.needs_tiles;
+      }
+      EmittedKernel linked = cuda::link(bundle, overlap);
+      linked.launch.overlaps = overlap && &bundle != bundles.data();
+      add_kernel(std::move(linked), listing);
+    }
+  }
+
+  void add_kernel(EmittedKernel emitted, const std::string& listing) {
+    const auto [found, is_new] =
+        numbers_.try_emplace(emitted.before_name + emitted.after_name, numbers_.size());
+    emitted.launch.kernel = found->second;
+    if (is_new) {
+      kernels_ += fmt::format("\n{}k{}{}", emitted.before_name, found->second, emitted.after_name);
+      program_.shared_bytes.push_back(emitted.launch.shared_bytes);
+    }
+    std::vector<BufferId> buffers;
+    for (const auto& [kind, word] : emitted.launch.arguments) {
+      if (kind == KernelArgument::kAddress) buffers.push_back(static_cast<BufferId>(word));
+    }
     append({std::move(emitted.launch), std::move(buffers)});
-    if (explains_) note(fmt::format("  kernel k{}: {}\n{}", found->second, emitted.schedule, dump(kernel)));
+    note(fmt::format("  kernel k{}: {}\n{}", found->second, emitted.schedule, listing));
   }
 
   Program& program_;
@@ -191,6 +249,7 @@ class Assembler {
   Place place_{&program_.steps};
   BufferId faults_ = -1;                // once it is cleared
   std::map<std::string, int> numbers_;  // by text: an unrolled loop repeats a few kernels many times
+  std::vector<cuda::Bundle> pending_;
   std::string kernels_;
   OptionalHelpers helpers_;
 };

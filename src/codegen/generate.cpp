@@ -17,6 +17,8 @@ std::vector<BufferId> add_sources(const Graph& graph, const Signature& signature
         element_count(layout.binding.shape) == 0 ? 0 : reach_of(layout.binding.shape, layout.strides).span();
     program.buffers.push_back(
         {Buffer::kVariable, graph.variables[i].dtype(), span, layout.aligned, layout.by_value});
+    program.buffers.back().starts_lowest = std::all_of(layout.strides.begin(), layout.strides.end(),
+                                                       [](std::int64_t stride) { return stride >= 0; });
   }
   for (const Array& constant : sized.constants)
     program.buffers.push_back({.role = Buffer::kConstant,

@@ -26,6 +26,9 @@ constexpr std::string_view kCpuMath =
 constexpr std::string_view kCuda =
 #include "embedded/cuda_prelude.inc"
     ;
+constexpr std::string_view kTiles =
+#include "embedded/tiles_prelude.inc"
+    ;
 constexpr std::string_view kCpuDraws =
 #include "embedded/cpu_draws_prelude.inc"
     ;
@@ -75,8 +78,9 @@ std::string with_prelude(const std::string& kernels, const Target& target, Optio
                                             target.vector_bytes, target.has_vector_math, kCpu, kCpuMath);
   const std::string draws =
       used.draws ? fmt::format("{}\n{}\n", target.is_gpu ? kCudaDraws : kCpuDraws, kDraws) : "";
-  return fmt::format("{}\n{}\n{}\n{}{}// ---- Kernels ----\n{}", own, kCommon, used.per_lane ? kPerLane : "",
-                     draws, definitions_of(formulas, target), kernels);
+  return fmt::format("{}\n{}\n{}\n{}\n{}{}// ---- Kernels ----\n{}", own, kCommon,
+                     used.per_lane ? kPerLane : "", used.tiles ? kTiles : "", draws,
+                     definitions_of(formulas, target), kernels);
 }
 
 }  // namespace symx

@@ -11,6 +11,7 @@ namespace symx {
 struct OptionalHelpers {
   bool per_lane = false;
   bool draws = false;
+  bool tiles = false;
 };
 
 std::string with_prelude(const std::string& kernels, const Target& target, OptionalHelpers used,

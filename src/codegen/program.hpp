@@ -24,15 +24,17 @@ struct Buffer {
   bool aligned = true;
   bool by_value = false;
   Array constant{};
+  bool starts_lowest = true;  // no element lies before the first
 
   std::int64_t size_bytes() const { return span * symx::size_bytes(dtype); }
 };
 
 /// Every argument is one 64-bit word: a buffer's address, or a number in its low bytes.
 struct KernelArgument {
-  enum Kind : std::uint8_t { kNumber, kAddress, kContents, kMoving };
+  enum Kind : std::uint8_t { kNumber, kAddress, kContents, kMoving, kSteps };
   Kind kind;
   /// The number; the buffer, and for kContents the byte offset in it above bit 32; or an entry of `moving`.
+  /// kSteps is how many steps of its loop the launch takes.
   std::uint64_t word = 0;
 };
 
@@ -42,7 +44,9 @@ struct Launch {
   Sizes moving;                    // the arguments that depend on where the slices of a call start
   std::int64_t tasks = 1;          // blocks on a GPU
   int threads_per_block = 1;       // on a GPU
-  std::int64_t work = 0;           // in additions, on a CPU
+  int shared_bytes = 0;            // on a GPU, besides what the kernel declares
+  bool overlaps = false;           // it may start early, and waits for the kernel before it by itself
+  std::int64_t work = 0;           // in additions
   std::int64_t scratch_bytes = 0;  // for each CPU thread
   bool is_uneven = false;          // its tasks take different times
 };
@@ -112,6 +116,7 @@ struct Repeat {
   BufferId progress = -1;
   BufferId faults = -1;  // to look at as it goes, since a while loop might not end after a check has failed
   std::vector<Instruction> body;
+  std::int64_t depth = 1;          // the most steps that one run of the body takes
   std::vector<Transfer> rotation;  // after a step, each `to` takes the address that its `from` had
   std::vector<Transfer> results;   // at the end, from the rotated address to the original one
 };
@@ -135,8 +140,9 @@ struct Program {
   std::vector<IndexCheck> checks;
   std::vector<Formula> formulas;
   int kernel_count = 0;
-  std::string source;       // empty if there are no kernels
-  std::string explanation;  // if it was asked for
+  std::vector<int> shared_bytes;  // of each kernel, as in Launch
+  std::string source;             // empty if there are no kernels
+  std::string explanation;        // if it was asked for
 };
 
 enum class Explain { no, yes };

@@ -139,7 +139,7 @@ Stage Stager::lower_group(const SizedGraph& graph, const Group& group, const std
     const LibraryCall& call = stage.call.emplace(lower_call(graph, *group.alone, buffers));
     if (call.routine->works_in_place()) stage.copy = Transfer{buffers[node->operands[0]], call.buffers[0]};
   } else {
-    stage.kernel = lower(graph, group, buffers, faults_);
+    stage.kernel = lower(graph, group, buffers, faults_, target_);
     if (node != nullptr && node->is_one_of<sized::Scatter>())
       stage.copy = Transfer{buffers[node->operands[0]], buffers[*group.alone]};
   }

@@ -1,8 +1,10 @@
 // Checks a call's arguments against the inputs, and brings them to the device.
 #include "runtime/arguments.hpp"
 
+#include "core/counters.hpp"
 #include "core/support.hpp"
 #include "graph/ir/shape_scope.hpp"
+#include "runtime/backend.hpp"
 #include "runtime/transfer.hpp"
 
 namespace symx {
@@ -133,9 +135,19 @@ bool Bound::can_scale() const {
   return value.is_finite() && value.as<bool>();
 }
 
-void Bound::move_to(Device device) {
+void Bound::move_to(Device device, MemoryPool* mapped) {
   if (!must_be_copied(device)) return;
-  holder_ = copy_to(view(), destination(device), variable_->dtype);
+  const std::int64_t bytes = view_.size() * size_bytes(variable_->dtype);
+  if (mapped != nullptr && !view_.device.is_gpu() && !travels_by_value(device) && bytes <= kMostMappedBytes) {
+    Array copy = allocate(variable_->dtype, view_.shape, *mapped);
+    View on_host = view_of(copy);
+    on_host.device = Device::cpu();
+    copy_into(view(), on_host);
+    totals.bytes_to_device += bytes;
+    holder_ = std::move(copy);
+  } else {
+    holder_ = copy_to(view(), destination(device), variable_->dtype);
+  }
   view_ = view_of(holder_);
   number_.reset();
 }

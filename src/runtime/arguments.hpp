@@ -36,7 +36,8 @@ class Bound {
   bool can_scale() const;
   const Shape& strides_in_place() const { return view_.strides; }
 
-  void move_to(Device device);
+  /// A small value from the host goes to `mapped`, if there is one.
+  void move_to(Device device, MemoryPool* mapped);
   /// On the host, in the variable's dtype.
   Array on_host() const;
 

@@ -13,6 +13,8 @@
 
 namespace symx {
 
+inline constexpr std::int64_t kMostMappedBytes = 2048;
+
 /// A program's kernels, loaded on one device.
 class Module {
  public:
@@ -85,6 +87,11 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual MemoryPool& memory() = 0;
+  /// Blocks of up to kMostMappedBytes that the host may write as soon as it has them, and that kernels read
+  /// in place, slowly. Null if there are none.
+  virtual MemoryPool* mapped_memory() { return nullptr; }
+  /// Host memory that the device copies to and from the quickest.
+  virtual MemoryPool& pinned_memory() { return host_memory(); }
   virtual std::shared_ptr<const Module> load(const Program& program, const Settings& settings) = 0;
   /// Null if the device would gain nothing by one. The module may be null, and must outlive it.
   virtual std::unique_ptr<Replayer> make_replayer(const Module* /*module*/) { return nullptr; }

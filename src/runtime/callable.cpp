@@ -108,8 +108,9 @@ class Callable::Call {
       results[i] = allocate(result.dtype, result.shape, plan->backend().memory());
       address = view_of(results[i]).data;
     }
+    MemoryPool* const mapped = plan->is_tiny() ? plan->backend().mapped_memory() : nullptr;
     for (std::size_t i = 0; i < variables_.size(); ++i) {
-      variables_[i].move_to(device_);
+      variables_[i].move_to(device_, mapped);
       addresses[i] = variables_[i].data();
     }
     plan->run(addresses, placed->offsets, *settings_);

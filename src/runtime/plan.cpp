@@ -26,10 +26,18 @@ std::int64_t period_of(const std::vector<Transfer>& rotation) {
   return period;
 }
 
+bool is_one_small_launch(const std::vector<Instruction>& steps) {
+  const Launch* launch = steps.size() == 1 ? std::get_if<Launch>(&steps[0].action) : nullptr;
+  return launch != nullptr && launch->tasks <= 8;
+}
+
 }  // namespace
 
 Plan::Plan(Program program, Backend& backend, const Settings& settings, const ConstantPlacer& place)
-    : program_(std::move(program)), backend_(backend), arena_(lay_out_arena(program_)) {
+    : program_(std::move(program)),
+      backend_(backend),
+      arena_(lay_out_arena(program_)),
+      is_tiny_(is_one_small_launch(program_.steps)) {
   if (program_.kernel_count > 0) module_ = backend.load(program_, settings);
   program_.source = std::string();
   for (Buffer& buffer : program_.buffers) {

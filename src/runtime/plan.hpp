@@ -22,6 +22,8 @@ class Plan {
   const std::vector<Program::Result>& results() const { return program_.results; }
   std::size_t buffer_count() const { return program_.buffers.size(); }
   Backend& backend() const { return backend_; }
+  /// Whether it reads so little that copying its arguments to the device first would only delay it.
+  bool is_tiny() const { return is_tiny_; }
   bool is_in_place(const Program::Result& result) const {
     return program_.buffers[result.buffer].role == Buffer::kVariable;
   }
@@ -54,6 +56,7 @@ class Plan {
   Program program_;
   Backend& backend_;
   ArenaLayout arena_;
+  bool is_tiny_;
   std::shared_ptr<const Module> module_;
   std::vector<const Launch*> launches_with_scratch_;
   std::map<const LibraryCall*, std::unique_ptr<Procedure>> procedures_;

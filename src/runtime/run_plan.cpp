@@ -45,6 +45,7 @@ class Plan::Run {
       const auto [kind, word] = launch.arguments[i];
       words[i] = kind == KernelArgument::kAddress ? reinterpret_cast<std::uintptr_t>(addresses_[word]) : word;
       if (kind == KernelArgument::kMoving) words[i] = launch.moving[word].value_at(offsets_);
+      if (kind == KernelArgument::kSteps) words[i] = steps_at_once_;
       if (kind != KernelArgument::kContents) continue;
       const auto buffer = static_cast<std::uint32_t>(word);
       std::memcpy(&words[i], addresses_[buffer] + (word >> 32),
@@ -175,7 +176,12 @@ class Plan::Run {
     } else if (repeat.condition >= 0) {
       while (passes_test(repeat)) take_steps(repeat, 1);
     } else {
-      take_steps(repeat, repeat.steps ? repeat.steps->value_at(offsets_) : read<std::int64_t>(repeat.count));
+      const std::int64_t steps =
+          repeat.steps ? repeat.steps->value_at(offsets_) : read<std::int64_t>(repeat.count);
+      steps_at_once_ = repeat.depth;
+      take_steps(repeat, steps / repeat.depth);
+      steps_at_once_ = steps % repeat.depth;
+      if (steps_at_once_ > 0) take_steps(repeat, 1);
     }
     for (std::size_t i = 0; i < homes.size(); ++i) {
       const auto [from, to] = repeat.results[i];
@@ -246,6 +252,7 @@ class Plan::Run {
   std::byte* scratch_;
   const Settings& settings_;
   std::int64_t launches_ = 0;
+  std::int64_t steps_at_once_ = 1;
   bool was_open_ = false;  // the gates of the last instruction
 };
 

@@ -67,6 +67,15 @@ Array Array::zeros(const Shape& shape, DType dtype, Device device) {
   return array;
 }
 
+Array Array::pinned(const Shape& shape, DType dtype) {
+  check_shape(shape);
+  const int ordinal = current_settings()->gpu_ordinal;
+  Array array = allocate(
+      dtype, shape, backend_of(ordinal < gpu_count() ? Device::gpu(ordinal) : Device::cpu()).pinned_memory());
+  if (array.size() > 0) backend_of(Device::cpu()).clear(view_of(array).data, view_of(array).size_bytes());
+  return array;
+}
+
 void Array::read_into(void* destination, DType dtype) const {
   const View& from = view_of(*this);
   copy_into(from, {static_cast<std::byte*>(destination), dtype, Device::cpu(), from.shape,

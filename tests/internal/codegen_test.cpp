@@ -16,7 +16,12 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr Target kTuring{.is_gpu = true, .multiprocessors = 40, .compute_capability = 75};
+constexpr Target kTuring{.is_gpu = true,
+                         .multiprocessors = 40,
+                         .compute_capability = 75,
+                         .resident_threads = 1024,
+                         .shared_bytes = 64 << 10,
+                         .contracts = true};
 
 /// A map, a row kernel, and reductions in two stages along both axes.
 Program mixed_program(const Target& target, const Shape& shape, const std::string& name = "x") {
@@ -50,6 +55,17 @@ TEST(Codegen, CompilesForTheOldestSupportedGpu) {
   for (const Shape& shape : {Shape{3000, 400}, Shape{70000, 70000}}) {
     EXPECT_THAT(cuda::compile(mixed_program(kTuring, shape).source, 75, {}), testing::StartsWith("\177ELF"));
   }
+}
+
+TEST(Codegen, AKernelThatStartsEarlyTakesNoMemoryForConstant) {
+  if (!cuda::can_compile()) GTEST_SKIP() << "NVRTC is not installed";
+  Target hopper = kTuring;
+  hopper.overlaps_launches = true;
+  // No card is sm_91, so this gives PTX.
+  const std::string ptx = cuda::compile(mixed_program(hopper, {3000, 400}).source, 91, {});
+  EXPECT_THAT(ptx, HasSubstr("griddepcontrol.wait"));
+  EXPECT_THAT(ptx, Not(HasSubstr("ld.global.nc")));
+  EXPECT_THAT(mixed_program(kTuring, {3000, 400}).source, Not(HasSubstr("  await_previous_kernel();")));
 }
 
 TEST(Verifier, RejectsAPassThatChangesATypeOrAddsAVariable) {

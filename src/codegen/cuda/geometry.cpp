@@ -10,8 +10,6 @@
 namespace symx::cuda {
 namespace {
 
-constexpr int kBlock = 256;
-constexpr int kWarp = 32;
 constexpr std::int64_t kMostUnrolledCost = 800;  // for compile time: elementary functions are inlined
 constexpr int kMostKeptWords = 96;               // of a thread's 255 registers
 
@@ -65,7 +63,7 @@ void deal_rows(const Kernel& kernel, Geometry& geometry, int most_packs) {
     geometry.resident = packs <= 2 * most_packs && words <= kMostKeptWords / (team > 2 * kBlock ? 3 : 1);
     if (geometry.resident) std::tie(geometry.team, geometry.packs) = std::pair(team, packs);
   }
-  geometry.rows_in_block = std::max(1, kBlock / 2 / geometry.team);
+  geometry.rows_in_block = std::max(1, kBlock / geometry.team);
 }
 
 void deal_columns(const Kernel& kernel, Geometry& geometry, int most_packs) {
@@ -79,12 +77,31 @@ void deal_columns(const Kernel& kernel, Geometry& geometry, int most_packs) {
   geometry.packs = most_packs;
 }
 
-Geometry choose(const Kernel& kernel, std::optional<std::span<const Buffer>> buffers) {
+/// The smallest teams that fill the card, since each ends by combining all the sums of its tile.
+void deal_tiles(const Kernel& kernel, Geometry& geometry, const Target& target) {
+  const Domain& domain = kernel.domain;
+  geometry.team =
+      domain.inner == 0
+          ? kBlock
+          : std::max(kWarp, power_of_two_above(
+                                target.threads() / TUNE("FILL", 1) / domain.count(domain.outer()), kBlock));
+  geometry.rows_in_block = kBlock / geometry.team;
+  geometry.packs = domain.inner == 0 ? 1 : 32;
+}
+
+}  // namespace
+
+Geometry choose_geometry(const Kernel& kernel, const Target& target,
+                         std::optional<std::span<const Buffer>> buffers) {
   Geometry geometry{.order = order_axes(kernel, 1)};
   const bool is_map = kernel.domain.inner == 0;
   const bool along_memory = is_map || geometry.order.inner_runs_along_memory;
   geometry.swept = is_map ? geometry.order.outer : geometry.order.inner;
   if (geometry.swept.empty()) return geometry;
+  if (kernel.is_tiled) {
+    deal_tiles(kernel, geometry, target);
+    return geometry;
+  }
   if (kernel.running != Kernel::kNo) {
     geometry.team = along_memory && kernel.domain.count(kernel.domain.inner) > kTinyExtent ? kWarp : 1;
     geometry.rows_in_block = kBlock / geometry.team;
@@ -112,8 +129,6 @@ Geometry choose(const Kernel& kernel, std::optional<std::span<const Buffer>> buf
   return geometry;
 }
 
-}  // namespace
-
 bool is_packable(const IndexExpr& address, const Buffer& buffer, int axis, int width) {
   const auto keeps_alignment = [&](const IndexExpr::Term& term) {
     return (!term.atom.dividend && term.atom.axis == axis) || term.coefficient.value() % width == 0;
@@ -122,27 +137,22 @@ bool is_packable(const IndexExpr& address, const Buffer& buffer, int axis, int w
          std::all_of(address.terms().begin(), address.terms().end(), keeps_alignment);
 }
 
-Geometry choose_geometry(const Kernel& kernel, std::span<const Buffer> buffers) {
-  return choose(kernel, buffers);
-}
-Geometry choose_geometry(const Kernel& kernel) { return choose(kernel, std::nullopt); }
-
 bool lanes_run_along_rows(const Kernel& kernel) { return order_axes(kernel, 1).inner_runs_along_memory; }
 
 std::int64_t choose_chunks(const Kernel& kernel, const Target& target) {
   // Enough blocks to fill every multiprocessor, as long as each thread still has a few dozen elements.
-  const Geometry geometry = choose_geometry(kernel);
+  const Geometry geometry = choose_geometry(kernel, target);
   const std::int64_t rows = kernel.domain.count(kernel.domain.outer());
   if (kernel.running != Kernel::kNo) {
     // Chunks cost two more launches and a second read, which only a mostly idle card repays.
     const std::int64_t chunks =
-        std::min(8 * std::int64_t{target.multiprocessors} * geometry.rows_in_block / rows,
+        std::min(target.threads() / kBlock * geometry.rows_in_block / rows,
                  kernel.domain.count(kernel.domain.inner) / (8 * std::int64_t{geometry.team}));
     return chunks >= 8 ? chunks : 1;
   }
   const std::int64_t blocks = ceil_div(rows, geometry.rows_in_block);
   const std::int64_t chunks =
-      std::min(8 * std::int64_t{target.multiprocessors} / blocks,
+      std::min(target.threads() / kBlock / blocks,
                kernel.domain.count(kernel.domain.inner) / (32 * std::int64_t{geometry.team}));
   return chunks >= 3 ? chunks : 1;
 }

@@ -27,9 +27,9 @@ struct Geometry {
   int tile() const { return team * packs * width; }
 };
 
-Geometry choose_geometry(const Kernel& kernel, std::span<const Buffer> buffers);
-/// The same without packs, which need the buffers' alignment.
-Geometry choose_geometry(const Kernel& kernel);
+/// Packs need the buffers' alignment, so without buffers there are none.
+Geometry choose_geometry(const Kernel& kernel, const Target& target,
+                         std::optional<std::span<const Buffer>> buffers = {});
 
 /// Whether `width` neighbours along the axis are one aligned access.
 bool is_packable(const IndexExpr& address, const Buffer& buffer, int axis, int width);

@@ -10,22 +10,21 @@ namespace symx::cuda {
 namespace {
 
 /// Small, so that blocks whose lanes stop early make way, and few lanes still spread over the card.
-constexpr int kBlock = 128;
+constexpr int kThreads = 128;
 constexpr int kRun = 8;  // steps
 
 class LaneEmitter final : public ThreadPrinter {
  public:
-  LaneEmitter(const Kernel& kernel, std::span<const Buffer> buffers)
-      : ThreadPrinter(kernel, buffers), nesting_(kernel) {}
+  LaneEmitter(const Kernel& kernel, Buffers buffers) : ThreadPrinter(kernel, buffers), nesting_(kernel) {}
 
-  EmittedKernel emit() {
-    out_.line("const idx lane = idx(blockIdx.x) * {} + idx(threadIdx.x), lanes = {};", kBlock,
+  Section emit() {
+    out_.line("const idx lane = block * {} + idx(threadIdx.x), lanes = {};", kThreads,
               size(product(domain_.extents)));
     out_.line("if (lane >= lanes) return;");
     decode(domain_.axes_in(domain_.all()), "lane");
     run(0);
     store_all(kernel_.stores);
-    return finish(ceil_div(domain_.count(domain_.all()), kBlock), kBlock);
+    return finish(schedule_name(kernel_), ceil_div(domain_.count(domain_.all()), kThreads), kThreads);
   }
 
  private:
@@ -39,6 +38,7 @@ class LaneEmitter final : public ThreadPrinter {
     const std::string name = parameter(element_type(kernel_[tape.value].dtype) + "* __restrict",
                                        fmt::format("tape{}_{}", loop, number),
                                        {KernelArgument::kAddress, static_cast<std::uint64_t>(tape.buffer)});
+    for (Parameter& each : parameters_) each.is_written = each.is_written || each.name == name;
     return fmt::format("{}[{} * lanes + lane]", name, row);
   }
 
@@ -120,8 +120,6 @@ class LaneEmitter final : public ThreadPrinter {
 
 }  // namespace
 
-EmittedKernel emit_lanes(const Kernel& kernel, std::span<const Buffer> buffers) {
-  return LaneEmitter(kernel, buffers).emit();
-}
+Section emit_lanes(const Kernel& kernel, Buffers buffers) { return LaneEmitter(kernel, buffers).emit(); }
 
 }  // namespace symx::cuda

@@ -9,12 +9,12 @@ namespace {
 
 class PrefixEmitter final : public ThreadPrinter {
  public:
-  PrefixEmitter(const Kernel& kernel, std::span<const Buffer> buffers)
+  PrefixEmitter(const Kernel& kernel, Buffers buffers, const Target& target)
       : ThreadPrinter(kernel, buffers),
-        geometry_(choose_geometry(kernel)),
+        geometry_(choose_geometry(kernel, target)),
         reduction_(kernel.reductions[0]) {}
 
-  EmittedKernel emit() {
+  Section emit() {
     find_row(geometry_);
     Exprs roots = values_of(kernel_.stores);
     roots.insert(roots.end(), reduction_.inputs.begin(), reduction_.inputs.end());
@@ -27,7 +27,8 @@ class PrefixEmitter final : public ThreadPrinter {
       bind_reduced(0, total_);
       block("if (live && member == 0)", [&] { store_all(kernel_.stores); });
     }
-    return finish(ceil_div(domain_.count(domain_.outer()), geometry_.rows_in_block), geometry_.block());
+    return finish("prefix", ceil_div(domain_.count(domain_.outer()), geometry_.rows_in_block),
+                  geometry_.block());
   }
 
  private:
@@ -72,8 +73,8 @@ class PrefixEmitter final : public ThreadPrinter {
 
 }  // namespace
 
-EmittedKernel emit_prefix(const Kernel& kernel, std::span<const Buffer> buffers) {
-  return PrefixEmitter(kernel, buffers).emit();
+Section emit_prefix(const Kernel& kernel, Buffers buffers, const Target& target) {
+  return PrefixEmitter(kernel, buffers, target).emit();
 }
 
 }  // namespace symx::cuda

@@ -55,6 +55,8 @@ void ThreadPrinter::define_operation(const std::string& name, const Expr& expr, 
     std::replace(operands.begin(), operands.end(), element_literal({0, operand_dtype}),
                  fmt::format("hidden_zero<{}>()", element_type(operand_dtype)));
   }
+  if (expr.op == Op::sin || expr.op == Op::cos)
+    return define(name, expr.dtype, fmt::format("sine<{}>({})", expr.op == Op::cos, operands[0]));
   define(name, expr.dtype, code(expr, operands, value_type(expr.dtype)));
 }
 
@@ -75,7 +77,7 @@ void ThreadPrinter::find_row(const Geometry& geometry) {
   const std::string high = fmt::format("threadIdx.x / {}", divisor);
   out_.line("const int member = {}, row_in_block = {};", geometry.team_is_adjacent ? low : high,
             geometry.team_is_adjacent ? high : low);
-  out_.line("const idx wanted = idx(blockIdx.x) * {} + row_in_block;", geometry.rows_in_block);
+  out_.line("const idx wanted = block * {} + row_in_block;", geometry.rows_in_block);
   out_.line("const bool live = wanted < {};", size(product(domain_.extents_of(domain_.outer()))));
   out_.line("const idx row = live ? wanted : 0;");
   decode(geometry.order.outer, "row");
@@ -85,7 +87,10 @@ void ThreadPrinter::find_row(const Geometry& geometry) {
   // The stages of a running total may be dealt to threads differently, but must cut the row at the same
   // places.
   const std::int64_t share = ceil_div(length.value(), chunks);
-  const int unit = kernel_.running == Kernel::kNo ? geometry.tile() : share >= 256 ? 32 : 1;
+  const int unit = kernel_.is_tiled                 ? geometry.team
+                   : kernel_.running == Kernel::kNo ? geometry.tile()
+                   : share >= 256                   ? 32
+                                                    : 1;
   const std::string chunk = number("chunk", round_up(share, unit));
   out_.line("const idx begin = j{0} * {1}, end = live ? least<idx>(begin + {1}, {2}) : 0;",
             *kernel_.chunk_axis, chunk, size(length));
@@ -109,14 +114,22 @@ void ThreadPrinter::store_all(const std::vector<Store>& stores) {
         stored[i]);
 }
 
-EmittedKernel ThreadPrinter::finish(std::int64_t blocks, int threads, const std::string& details) const {
-  const char* index_type = narrow_ ? "i32" : "i64";
-  const Texts declarations = collect(parameters_, [&](const Parameter& p) {
-    return (p.type == "idx" ? index_type : p.type) + " " + p.name;
-  });
-  return {fmt::format("extern \"C\" __global__ void __launch_bounds__({}) ", threads),
-          fmt::format("({}) {{\n  using idx = {};\n{}}}\n", join(declarations), index_type, out_.text()),
-          fmt::format("{}, {} blocks of {} threads{}", schedule_name(kernel_), blocks, threads, details),
+void ThreadPrinter::find_tile(int rows, int columns, int side, const std::vector<int>& others) {
+  const auto tiles = [&](int axis) {
+    return planned(PlannedSize::chunks, ceil_div(domain_.extents[axis].value(), side), 1 + axis);
+  };
+  const std::string band = quotient("block", tiles(columns));
+  out_.line("const idx band = {}, start = (block - band * {}) * {};", band, size(tiles(columns)), side);
+  if (others.empty()) return out_.line("const idx top = band * {};", side);
+  const std::string entry = quotient("band", tiles(rows));
+  out_.line("const idx entry = {}, top = (band - entry * {}) * {};", entry, size(tiles(rows)), side);
+  decode(others, "entry");
+}
+
+Section ThreadPrinter::finish(const std::string& schedule, std::int64_t blocks, int threads,
+                              const std::string& details) const {
+  return {parameters_, narrow_ ? "i32" : "i64", out_.text(),
+          fmt::format("{}, {} blocks of {} threads{}", schedule, blocks, threads, details),
           with_arguments({.tasks = blocks, .threads_per_block = threads})};
 }
 

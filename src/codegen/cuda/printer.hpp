@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen/cuda/geometry.hpp"
-#include "codegen/kernel/printer.hpp"
+#include "codegen/cuda/section.hpp"
 
 namespace symx::cuda {
 
@@ -23,12 +23,21 @@ class ThreadPrinter : public Printer {
   void find_row(const Geometry& geometry);
   void declare_state(char letter, int reduction, bool wide);
   void store_all(const std::vector<Store>& stores);
-  /// Wraps what has been printed as a kernel.
-  EmittedKernel finish(std::int64_t blocks, int threads, const std::string& details = "") const;
+  /// Defines `top` and `start`, where the block's square tile begins along two axes, and the other axes.
+  void find_tile(int rows, int columns, int side, const std::vector<int>& others);
+  // These two are in accesses.cpp.
+  /// Loads now, in words, those of the elements that the roots need which lie side by side.
+  void load_together(const Exprs& roots);
+  /// The same as store_all, with both the loads and the stores in words.
+  void store_together(const std::vector<Store>& stores);
+  /// Takes what has been printed.
+  Section finish(const std::string& schedule, std::int64_t blocks, int threads,
+                 const std::string& details = "") const;
 
   const Domain& domain_;
 
  private:
+  int word_count_ = 0;
   bool narrow_;  // indices are 32 bits wide
 };
 

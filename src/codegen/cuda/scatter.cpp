@@ -11,19 +11,18 @@ namespace {
 
 class ScatterEmitter final : public ThreadPrinter {
  public:
-  ScatterEmitter(const Kernel& kernel, std::span<const Buffer> buffers) : ThreadPrinter(kernel, buffers) {}
+  ScatterEmitter(const Kernel& kernel, Buffers buffers) : ThreadPrinter(kernel, buffers) {}
 
-  EmittedKernel at_once() {
-    constexpr int kBlock = 256;
-    out_.line("const idx position = idx(blockIdx.x) * {} + idx(threadIdx.x);", kBlock);
+  Section at_once() {
+    out_.line("const idx position = block * {} + idx(threadIdx.x);", kBlock);
     block(fmt::format("if (position < {})", size(product(domain_.extents))), [&] {
       decode(domain_.axes_in(domain_.all()), "position");
       update();
     });
-    return finish(ceil_div(domain_.count(domain_.all()), kBlock), kBlock);
+    return finish(schedule_name(kernel_), ceil_div(domain_.count(domain_.all()), kBlock), kBlock);
   }
 
-  EmittedKernel in_order(const Target& target) {
+  Section in_order(const Target& target) {
     out_.line("const idx end = {};", size(product(domain_.extents)));
     block("for (idx first = 0; first < end; first += 32)", [&] {
       out_.line("const bool live = first + idx(threadIdx.x) < end;");
@@ -34,9 +33,8 @@ class ScatterEmitter final : public ThreadPrinter {
           fmt::format("in_turn(live && is_own(&{}), [&]", first), [&] { update(); }, "});");
     });
     // An odd number of owners shares out the elements at any stride that is a power of two.
-    return finish(
-        std::min<std::int64_t>(domain_.count(domain_.all()), 8 * std::int64_t{target.multiprocessors}) | 1,
-        32);
+    return finish(schedule_name(kernel_),
+                  std::min<std::int64_t>(domain_.count(domain_.all()), target.threads() / kBlock) | 1, 32);
   }
 
  private:
@@ -63,7 +61,7 @@ class ScatterEmitter final : public ThreadPrinter {
 
 }  // namespace
 
-EmittedKernel emit_scatter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target) {
+Section emit_scatter(const Kernel& kernel, Buffers buffers, const Target& target) {
   ScatterEmitter emitter(kernel, buffers);
   return kernel.scatter->repeats == Repeats::in_order ? emitter.in_order(target) : emitter.at_once();
 }

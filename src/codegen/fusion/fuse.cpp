@@ -147,8 +147,7 @@ class Fuser {
     if (graph_[id].is_view()) return nullptr;
     double times = 0;
     for (const auto& [group, demands] : uses) times += times_computed(id, groups_[group].domain, demands);
-    const bool needs_launch = !has_home && !profit_.reduction_behind(id);
-    return profit_.prefers_recomputing(id, times, static_cast<int>(uses.size()), needs_launch)
+    return profit_.prefers_recomputing(id, times, static_cast<int>(uses.size()), has_home)
                ? nullptr
                : "recomputing it would cost more than its memory traffic";
   }
@@ -207,9 +206,11 @@ class Fuser {
         number <= first_reader_of_memory_[id] || !reach_all(graph_[id].shape, indices) ||
         !has_room(group, id, {{indices, user_axes}}))
       return std::nullopt;
-    if (!graph_.needs_loop(graph_[id]) && covers(group.domain, indices))
-      return Home{number, group.domain, indices, user_axes};
+    // Away from its reduction, a node that finishes one would cost that reduction a store.
     const std::optional<Domain> rows = with_reduction_behind(id, group.domain, indices, user_axes);
+    if (!graph_.needs_loop(graph_[id]) && covers(group.domain, indices) &&
+        (rows || !profit_.reduction_behind(id)))
+      return Home{number, group.domain, indices, user_axes};
     return rows ? std::optional(Home{number, *rows, indices, user_axes}) : std::nullopt;
   }
 
@@ -239,8 +240,6 @@ class Fuser {
     for (int number = count - 1; number > std::max(first_user, count - 1 - kSiblingsTried); --number) {
       const OpenGroup& group = groups_[number];
       for (const Indices& indices : alignments(id, group.domain)) {
-        // Away from its reduction, a node that finishes one would cost that reduction a store.
-        if (profit_.reduction_behind(id) && !with_reduction_behind(id, group.domain, indices, 0)) continue;
         std::optional<Home> home = home_in(number, id, indices, 0);
         if (home && (group.sources & profit_.sources(id)) != 0) return home;
         if (!unrelated && profit_.is_small(id)) unrelated = std::move(home);

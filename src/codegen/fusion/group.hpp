@@ -20,6 +20,7 @@ struct Domain {
   AxisSet all() const { return bit(static_cast<int>(extents.size())) - 1; }
   AxisSet outer() const { return all() & ~inner; }
   std::vector<int> axes_in(AxisSet set) const;
+  int longest_in(AxisSet set) const;
   Sizes extents_of(AxisSet set) const;
   Indices indices_of(AxisSet set) const;
   std::int64_t count(AxisSet set) const { return product(extents_of(set)).value(); }

@@ -42,6 +42,12 @@ std::vector<int> Domain::axes_in(AxisSet set) const {
   return axes;
 }
 
+int Domain::longest_in(AxisSet set) const {
+  const std::vector<int> axes = axes_in(set);
+  return *std::max_element(axes.begin(), axes.end(),
+                           [&](int a, int b) { return extents[a].value() < extents[b].value(); });
+}
+
 Sizes Domain::extents_of(AxisSet set) const {
   return collect(axes_in(set), [&](int axis) { return extents[axis]; });
 }

@@ -53,7 +53,7 @@ Profit::Profit(const SizedGraph& graph, const Target& target)
       cone.work +=
           (in_memory[operand] ? 0 : behind.work * share) + (node.as<sized::Reduce>() != nullptr ? ratio : 0);
       cone.read_bytes += (in_memory[operand] ? size_bytes(graph[operand].dtype) : behind.read_bytes) * share;
-      if (ratio >= 1) cone.sources |= behind.sources | (in_memory[operand] ? bit(operand % 64) : 0);
+      if (ratio > 0.5) cone.sources |= behind.sources | (in_memory[operand] ? bit(operand % 64) : 0);
       if (node.as<Map>() != nullptr && ratio == 1 && !cone.reduction) cone.reduction = behind.reduction;
     }
   }
@@ -89,7 +89,7 @@ double Profit::times_computed(NodeId id, const Domain& domain, const std::vector
   return total;
 }
 
-bool Profit::prefers_recomputing(NodeId id, double times, int kernels, bool store_needs_launch) const {
+bool Profit::prefers_recomputing(NodeId id, double times, int kernels, bool has_home) const {
   const SizedNode& node = graph_[id];
   const Cone& cone = cones_[id];
   const auto size = static_cast<double>(node.size());
@@ -102,7 +102,11 @@ bool Profit::prefers_recomputing(NodeId id, double times, int kernels, bool stor
   if ((dwarfs_inputs || (cone.read_bytes == 0 && cone.work <= 4)) && times <= 8 * size) return true;
   // Copies also cost compile time, which the estimate below leaves out.
   if (kernels > 3 && cone.work > 2) return false;
-  const double recomputing = (times - size) * cone.work + (kernels - 1) * size * cone.read_bytes * byte_cost_;
+  // Without a home, the reduction behind the node is stored if the node is not, by the same launch.
+  const bool store_needs_launch = !has_home && !cone.reduction;
+  const double extra_bytes = (kernels - 1) * cone.read_bytes +
+                             (!has_home && cone.reduction ? size_bytes(graph_[*cone.reduction].dtype) : 0);
+  const double recomputing = (times - size) * cone.work + size * extra_bytes * byte_cost_;
   const double storing =
       size * bytes * byte_cost_ * (kernels + store_needs_launch) + (store_needs_launch ? launch_cost_ : 0);
   return recomputing <= storing;

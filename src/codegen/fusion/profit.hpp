@@ -22,8 +22,9 @@ class Profit {
 
   /// How often a kernel would compute the node to have it at all these indices.
   double times_computed(NodeId id, const Domain& domain, const std::vector<Indices>& uses) const;
-  /// Whether computing the node `times` in all, spread over `kernels`, beats storing it.
-  bool prefers_recomputing(NodeId id, double times, int kernels, bool store_needs_launch) const;
+  /// Whether computing the node `times` in all, spread over `kernels`, beats storing it. It has a home if one
+  /// of those could store it.
+  bool prefers_recomputing(NodeId id, double times, int kernels, bool has_home) const;
   /// Whether computing the node costs so much that it should have a kernel of its own, if that may be
   /// skipped.
   bool is_worth_skipping(NodeId id) const;

@@ -40,6 +40,7 @@ class IndexExpr {
   };
 
   IndexExpr(Size offset = 0) : offset_(std::move(offset)) {}
+  explicit IndexExpr(Term term);
   /// Ranges over [0, extent).
   static IndexExpr axis(int axis, const Size& extent);
 
@@ -75,7 +76,6 @@ class IndexExpr {
   auto operator<=>(const IndexExpr&) const = default;
 
  private:
-  explicit IndexExpr(Term term);
   struct Bounds {
     Size lowest;
     Size highest;

@@ -117,6 +117,23 @@ Exprs needed_by(const Kernel& kernel, const Exprs& roots, const Exprs& known) {
   return order;
 }
 
+std::vector<Access> accesses_of(const Kernel& kernel) {
+  Exprs roots = values_of(kernel.stores);
+  for (const Reduction& reduction : kernel.reductions)
+    roots = concatenated(std::move(roots), reduction.inputs);
+  std::vector<Access> accesses;
+  for (const ExprId id : needed_by(kernel, roots)) {
+    const Expr& expr = kernel[id];
+    if (expr.kind == Expr::kLoad && expr.operands.empty())
+      accesses.push_back({expr.source, expr.index, expr.dtype, id, false});
+  }
+  for (const Store& store : kernel.stores) {
+    if (!store.offset)
+      accesses.push_back({store.buffer, store.address, kernel[store.value].dtype, store.value, true});
+  }
+  return accesses;
+}
+
 AxisOrder order_axes(const Kernel& kernel, std::int64_t least_extent) {
   const Domain& domain = kernel.domain;
   if (kernel.scatter) return {domain.axes_in(domain.all())};

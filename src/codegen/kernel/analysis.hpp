@@ -9,6 +9,25 @@
 
 namespace symx {
 
+/// What a size stands for that a schedule has worked out.
+enum class PlannedSize { chunks, offset, gap, extent };
+/// A symbol, so that the source serves other values too. `axis` tells those of one kind apart. The graph's
+/// symbols are numbered from 0.
+inline Size planned(PlannedSize kind, std::int64_t value, int axis = 0) {
+  return Size(Size::Symbol{-1 - static_cast<int>(kind) - 4 * axis, value});
+}
+
+/// A load or a store at an address that does not depend on data.
+struct Access {
+  BufferId buffer;
+  IndexExpr address;
+  DType dtype;
+  ExprId value;
+  bool is_store;
+};
+/// Those that the kernel's results need.
+std::vector<Access> accesses_of(const Kernel& kernel);
+
 /// One loop over the inner axes. The last one does the stores along them.
 struct Pass {
   std::vector<int> reductions;
@@ -42,6 +61,12 @@ const char* schedule_name(const Kernel& kernel);
 
 /// The cost of one point of the domain, in additions.
 std::int64_t cost_of(const Kernel& kernel);
+
+inline bool sums_products(const Kernel& kernel, const Reduction& reduction) {
+  const Expr& term = kernel[reduction.inputs[0]];
+  return reduction.reducer == Reducer::sum && reduction.inputs.size() == 1 && is_floating(term.dtype) &&
+         term.kind == Expr::kApply && term.op == Op::multiply;
+}
 
 /// A sum of float32 adds up blocks in float32, and the blocks in float64.
 inline bool sums_in_blocks(const Kernel& kernel, const Reduction& reduction) {

@@ -100,6 +100,8 @@ struct Kernel {
   std::vector<Store> stores;
   /// An outer axis along which each row covers one chunk of the inner axes rather than all of them.
   std::optional<int> chunk_axis;
+  /// Each point of the domain is a tile of the original one, and so work enough for a GPU's thread.
+  bool is_tiled = false;
   /// A running kernel has one inner axis and one reduction, which takes the elements in order. Expressions
   /// see its state after each of them, or only after the last.
   enum Running : std::uint8_t { kNo, kEach, kLast };
@@ -174,7 +176,7 @@ inline int parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
 
 /// `buffers[node]` is the memory of each node that is loaded or stored.
 Kernel lower(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers,
-             BufferId faults);
+             BufferId faults, const Target& target);
 
 void verify(const Kernel& kernel);
 std::string dump(const Kernel& kernel);

@@ -8,8 +8,13 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers, BufferId faults)
-      : graph_(graph), buffers_(buffers), kernel_{.domain = group.domain}, builder_(kernel_, faults) {
+  Lowering(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers, BufferId faults,
+           bool contracts)
+      : graph_(graph),
+        buffers_(buffers),
+        contracts_(contracts),
+        kernel_{.domain = group.domain},
+        builder_(kernel_, faults) {
     // A lane loop comes after what it reads, and before what follows from it.
     const bool loops = group.alone && graph[*group.alone].is_loop();
     for (const bool early : {true, false}) {
@@ -93,10 +98,28 @@ class Lowering {
     std::vector<Exprs> operands = operands_at(element);
     if (const auto* gather = node.as<sized::Gather>())
       return load(node.operands[0], gather->address.substitute(element.indices), operands[0][0]);
+    if (takes_in_products(node)) return {sum_of_products(operands)};
     if (!graph_.needs_loop(node)) return builder_.combine_operands(node, std::move(operands));
     const Reducer reducer = node.as<sized::Reduce>()->reducer;
     Exprs state = loop(reducer, operands[0]);
     return finds_position(reducer) ? Exprs{state.back()} : state;
+  }
+
+  /// Products that are stored are left alone, or the sum would differ between the kernels that compute it.
+  bool takes_in_products(const SizedNode& node) const {
+    const auto* reduce = node.as<sized::Reduce>();
+    if (!contracts_ || reduce == nullptr || reduce->reducer != Reducer::sum || !is_floating(node.dtype) ||
+        graph_.needs_loop(node))
+      return false;
+    const auto* terms = graph_[node.operands[0]].as<Map>();
+    return terms != nullptr && terms->op == Op::multiply && buffers_[node.operands[0]] < 0;
+  }
+
+  ExprId sum_of_products(const std::vector<Exprs>& products) {
+    ExprId total = builder_.literal({0, builder_.dtype(products[0][0])});
+    for (const Exprs& term : products)
+      total = builder_.apply(Op::fma, concatenated(kernel_[term[0]].operands, Exprs{total}));
+    return total;
   }
 
   Exprs loop(Reducer reducer, Exprs element) {
@@ -109,6 +132,7 @@ class Lowering {
 
   const SizedGraph& graph_;
   const std::vector<BufferId>& buffers_;
+  bool contracts_;
   Kernel kernel_;
   ElementBuilder builder_;
   std::map<Evaluation, Exprs> values_;
@@ -117,8 +141,8 @@ class Lowering {
 }  // namespace
 
 Kernel lower(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers,
-             BufferId faults) {
-  return Lowering(graph, group, buffers, faults).take();
+             BufferId faults, const Target& target) {
+  return Lowering(graph, group, buffers, faults, target.contracts).take();
 }
 
 }  // namespace symx

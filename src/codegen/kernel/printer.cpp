@@ -72,11 +72,14 @@ void Printer::print(const Kernel& kernel, ExprId id, std::map<ExprId, std::strin
   }
 }
 
+Exprs Printer::undefined(const Exprs& roots) const {
+  Exprs needed = needed_by(kernel_, roots, collect(names_, [](const auto& entry) { return entry.first; }));
+  std::erase_if(needed, [&](ExprId id) { return names_.contains(id); });
+  return needed;
+}
+
 Texts Printer::values(const Exprs& roots) {
-  const Exprs known = collect(names_, [](const auto& entry) { return entry.first; });
-  for (const ExprId id : needed_by(kernel_, roots, known)) {
-    if (!names_.contains(id)) print(kernel_, id, names_);
-  }
+  for (const ExprId id : undefined(roots)) print(kernel_, id, names_);
   return collect(roots, [&](ExprId id) { return names_.at(id); });
 }
 
@@ -119,6 +122,12 @@ void Printer::accumulate(const Reduction& reduction, const Texts& state, const T
   }
   for (std::size_t part = 0; part < state.size(); ++part)
     out_.line("{} = {};", state[part], names.at(after[part]));
+}
+
+void Printer::accumulate_element(const Reduction& reduction, const Texts& state, bool contracts) {
+  if (!contracts || !sums_products(kernel_, reduction))
+    return accumulate(reduction, state, values(reduction.inputs));
+  out_.line("{0} = fma({1}, {0});", state[0], join(values(kernel_[reduction.inputs[0]].operands)));
 }
 
 Texts Printer::state_names(char letter, int reduction, const std::string& suffix) const {
@@ -215,8 +224,9 @@ Launch Printer::with_arguments(Launch launch) const {
 }
 
 std::string Printer::buffer(BufferId id) {
-  const std::string& name =
-      buffer_names_.try_emplace(id, fmt::format("b{}", buffer_names_.size())).first->second;
+  const auto [found, is_new] = buffer_names_.try_emplace(id, fmt::format("b{}", buffer_names_.size()));
+  const std::string& name = found->second;
+  if (!is_new) return name;
   const DType dtype = buffers_[id].dtype == DType::boolean ? DType::uint8 : real_dtype(buffers_[id].dtype);
   const std::vector<Store> stores = kernel_.all_stores();
   const bool written =
@@ -229,7 +239,8 @@ std::string Printer::buffer(BufferId id) {
                                 [&](const Expr& e) { return e.kind == Expr::kLoad && e.source == id; });
   const std::string type = fmt::format("{}{}*{}", written ? "" : "const ", element_type(dtype),
                                        written && read ? "" : " __restrict");
-  return parameter(type, name, {KernelArgument::kAddress, static_cast<std::uint64_t>(id)});
+  parameters_.push_back({type, name, {KernelArgument::kAddress, static_cast<std::uint64_t>(id)}, written});
+  return name;
 }
 
 std::string Printer::parameter(const std::string& type, const std::string& name, KernelArgument argument) {

@@ -31,6 +31,7 @@ class Printer {
     std::string type;
     std::string name;
     KernelArgument argument;
+    bool is_written = false;  // of a buffer
   };
 
   Printer(const Kernel& kernel, std::span<const Buffer> buffers) : kernel_(kernel), buffers_(buffers) {}
@@ -65,6 +66,10 @@ class Printer {
   void hoist(const Exprs& roots, AxisSet varying, int passes);
   void bind(ExprId id, std::string text);
   void forget(ExprId id) { names_.erase(id); }
+  /// What the roots need that has no name yet, operands first.
+  Exprs undefined(const Exprs& roots) const;
+  /// The same as `accumulate` for the element at the current position, whose product a sum may take in.
+  void accumulate_element(const Reduction& reduction, const Texts& state, bool contracts);
   /// Binds the results of a reduction.
   void bind_reduced(int reduction, const Texts& state);
   /// Prints `state = combine(state, other)`.

@@ -79,7 +79,12 @@ LoopStage Stager::stage_loop(const SizedGraph& graph, NodeId loop, const std::ve
 
   std::vector<Overwrite> wishes;
   for (int slot = 0; slot < std::ssize(body.slots); ++slot) {
-    if (body.slots[slot].is_computed)
+    // On a GPU, the end of a whole reduction can join the next kernel unless it overwrites what it reads.
+    const auto reduces_to_it = [&](const Stage& own) {
+      return target_.is_gpu && own.kernel && !own.kernel->reductions.empty() &&
+             graph[loop + 1 + slot].shape.empty() && contains(own.writes(), spares[body.slots[slot].next]);
+    };
+    if (body.slots[slot].is_computed && std::none_of(stage.body.begin(), stage.body.end(), reduces_to_it))
       wishes.push_back({spares[body.slots[slot].next], states[last_in_line(body, slot)]});
   }
   const std::map<BufferId, BufferId> in_place = overwrite_where_safe(stage.body, wishes, false);

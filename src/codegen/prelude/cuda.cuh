@@ -47,6 +47,31 @@ HELPER f32 polynomial(f32 x, f32 y, C... rest) {
   return y;
 }
 
+__device__ __noinline__ f32 far_sine(f32 x, bool is_cosine) { return is_cosine ? cos(x) : sin(x); }
+
+/// In float32, one polynomial over half a turn takes half the instructions of CUDA's two, and stays within 2
+/// ulp.
+template <bool IsCosine, class T>
+HELPER T sine(T x) {
+  if constexpr (sizeof(T) == 8) {
+    return IsCosine ? cos(x) : sin(x);
+  } else {
+    constexpr f32 kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the last bits
+    const f32 size = fabs(x);
+    if (!(size <= 100000.0f)) return far_sine(x, IsCosine);
+    const f32 halves =
+        IsCosine ? fma(size, 0.318309873f, 0.5f) + kRounder : fma(size, 0.318309873f, kRounder);
+    // Pi is in three parts.
+    const f32 turns = IsCosine ? halves - kRounder - 0.5f : halves - kRounder;
+    const f32 r = fma(turns, -1.07806051e-14f, fma(turns, -1.50995788e-7f, fma(turns, -3.1415925f, size)));
+    const f32 tail = polynomial(r * r, 2.60514048e-6f, -1.98094407e-4f, 8.33306648e-3f, -0.166666597f);
+    const f32 near = __saturatef(fma(tail, r * r * fabs(r), fabs(r)));
+    const u32 signs =
+        __float_as_uint(halves) << 31 ^ __float_as_uint(r) ^ (IsCosine ? 0 : __float_as_uint(x));
+    return copysign(near, f32_from_bits(signs));
+  }
+}
+
 /// For x below 0. Subnormal results become 0.
 HELPER f32 small_exp2(f32 x) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
@@ -92,6 +117,7 @@ struct alignas(sizeof(T) * Width) Pack {
   T lanes[Width];
 
   HELPER T& operator[](int lane) { return lanes[lane]; }
+  HELPER T operator[](int lane) const { return lanes[lane]; }
 
   HELPER void load(const T* first, int n) {
     if (n == Width) {
@@ -118,6 +144,39 @@ struct alignas(sizeof(T) * Width) Pack {
     }
   }
 };
+
+/// The compiler would load narrow elements four at a time at best.
+template <class T, int Width>
+struct NarrowPack {
+  Pack<u32, sizeof(T) * Width / 4> words;
+
+  HELPER T operator[](int lane) const { return T(words[lane * sizeof(T) / 4] >> (lane * sizeof(T) % 4 * 8)); }
+  /// Of an unsigned byte, which is put in the last bits of 2^23. That takes a third of the time of a
+  /// conversion.
+  HELPER f32 as_f32(int lane) const {
+    return f32_from_bits(__byte_perm(words[lane / 4], 0x4b000000, 0x7440 + lane % 4)) - 0x1p23f;
+  }
+};
+
+template <int Width, class T>
+HELPER auto load_word(const T* first) {
+  if constexpr (sizeof(T) < 4 && sizeof(T) * Width >= 4)
+    return *reinterpret_cast<const NarrowPack<T, Width>*>(first);
+  else
+    return *reinterpret_cast<const Pack<T, Width>*>(first);
+}
+
+template <class T, class... V>
+HELPER void store_word(T* first, V... values) {
+  *reinterpret_cast<Pack<T, sizeof...(V)>*>(first) = {{T(values)...}};
+}
+
+/// Lets the next kernel start, once the one before this has ended and its stores can be seen.
+HELPER void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
 
 /// From the thread of this warp at this distance. Unary plus widens what is too narrow to shuffle.
 template <class T>

@@ -14,11 +14,20 @@ namespace {
 /// Below this many multiplications a call into BLAS, let alone loading it, costs more than it saves.
 constexpr std::int64_t kLeastWorkForBlas = 4096;
 
-bool suits_blas(const Gemm& gemm) {
+/// A GPU multiplies these in less time than cuBLAS and a kernel for what follows it would take.
+bool is_small_for_gpu(const Gemm& gemm, const Target& target) {
+  const double bytes = static_cast<double>(element_count(gemm.batch) * gemm.m * gemm.n) *
+                       static_cast<double>(gemm.k * size_bytes(gemm.dtype));
+  return target.is_gpu && target.contracts && is_floating(gemm.dtype) && gemm.k <= 1024 &&
+         bytes <= 0x1p20 * target.multiprocessors;
+}
+
+bool suits_blas(const Gemm& gemm, const Target& target) {
   const bool memory_bound = gemm.k == 1 || (gemm.m == 1 && gemm.n == 1) ||
                             (gemm.k <= kTinyExtent && std::min(gemm.m, gemm.n) <= kTinyExtent);
   const std::int64_t entries = element_count(gemm.batch);
-  return is_inexact(gemm.dtype) && !memory_bound && entries * gemm.m * gemm.n > kLeastWorkForBlas / gemm.k &&
+  return is_inexact(gemm.dtype) && !memory_bound && !is_small_for_gpu(gemm, target) &&
+         entries * gemm.m * gemm.n > kLeastWorkForBlas / gemm.k &&
          std::max({gemm.m, gemm.n, gemm.k, entries}) <= INT_MAX;
 }
 
@@ -132,7 +141,7 @@ Shaped scale(SizedBuilder& builder, const Shaped& value, const ProductRequest::S
 
 }  // namespace
 
-Shaped build_product(SizedBuilder& builder, const ProductRequest& request) {
+Shaped build_product(SizedBuilder& builder, const ProductRequest& request, const Target& target) {
   const Shape extents = values_of(request.product_shape);
   const Gemm gemm{.dtype = request.a.dtype,
                   .m = extents[extents.size() - 2],
@@ -141,7 +150,7 @@ Shaped build_product(SizedBuilder& builder, const ProductRequest& request) {
                   .batch = std::span(extents.begin(), extents.size() - 2)};
   ProductRequest rest = request;
   Shaped result = gemm.k == 0 ? builder.fill({0, gemm.dtype}, request.product_shape)
-                  : suits_blas(gemm) && !(request.in_registers && gemm.k <= 2 * kTinyExtent)
+                  : suits_blas(gemm, target) && !(request.in_registers && gemm.k <= 2 * kTinyExtent)
                       ? call_blas(builder, gemm, rest)
                       : generate_product(builder, request);
   if (rest.alpha) result = scale(builder, result, *rest.alpha);

@@ -24,6 +24,6 @@ struct ProductRequest {
 };
 
 /// The result must not be empty.
-Shaped build_product(SizedBuilder& builder, const ProductRequest& request);
+Shaped build_product(SizedBuilder& builder, const ProductRequest& request, const Target& target);
 
 }  // namespace symx

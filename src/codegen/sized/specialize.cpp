@@ -182,7 +182,7 @@ Shaped Specializer::contract(const Node& node, const std::vector<Shaped>& operan
     request.c = operands[Contract::kC];
     request.beta = scaling(node.operands[Contract::kBeta]);
   }
-  return build_product(builder_, request);
+  return build_product(builder_, request, call_.target);
 }
 
 void Specializer::add_result(const Shaped& value) {

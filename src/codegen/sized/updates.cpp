@@ -52,7 +52,11 @@ Shaped Updater::scatter(const Request& request) {
   auto [combine, repeats] = request.how;
   const std::int64_t chain = chain_lengths_[*base.node] + 1;
   if (target.size() == positions.size() && is_invertible(target, selection)) {
-    if (in_registers_ || 4 * count > size || !(request.overwrites_variable || is_too_long(chain, size)))
+    // Once every element is computed anyway, another choice costs less than a kernel.
+    const bool is_in_memory =
+        builder_.graph()[*base.node].is_leaf() || builder_.graph()[*base.node].runs_alone();
+    if (in_registers_ || 4 * count > size ||
+        !((request.overwrites_variable && is_in_memory) || is_too_long(chain, size)))
       return as_link(choose(base, builder_.broadcast(values, selection), target, combine), chain);
     repeats = Repeats::never;
   }

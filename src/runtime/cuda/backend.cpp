@@ -9,13 +9,22 @@
 #include "core/error.hpp"
 #include "core/support.hpp"
 
+#include "runtime/cuda/dry_run.hpp"
 #include "runtime/cuda/nvrtc.hpp"
+#include "runtime/cuda/pinned.hpp"
 #include "runtime/cuda/procedure.hpp"
 
 namespace symx::cuda {
 namespace {
 
 constexpr int kMostGpus = 64;
+constexpr Target kH100{.is_gpu = true,
+                       .multiprocessors = 132,
+                       .compute_capability = 90,
+                       .resident_threads = 2048,
+                       .shared_bytes = 227 << 10,
+                       .overlaps_launches = true};
+constexpr int kFirstDriverToRecordOverlaps = 12030;
 
 int handle_of(int ordinal) {
   int count = 0;
@@ -25,6 +34,16 @@ int handle_of(int ordinal) {
   int handle = 0;
   driver().check(driver().device(&handle, ordinal), "find the GPU");
   return handle;
+}
+
+int attribute_of(int ordinal, DeviceAttribute attribute) {
+  int value = 0;
+  driver().check(driver().attribute(&value, attribute, handle_of(ordinal)), "read the GPU's properties");
+  return value;
+}
+
+int capability_of(int ordinal) {
+  return 10 * attribute_of(ordinal, kCapabilityMajor) + attribute_of(ordinal, kCapabilityMinor);
 }
 
 struct OpenQueue : Queue {
@@ -72,16 +91,28 @@ class GpuBackend final : public Backend {
   explicit GpuBackend(int ordinal)
       : queue_(handle_of(ordinal)),
         memory_(ordinal, queue_),
-        gpu_{*this, queue_, target(ordinal).compute_capability} {}
+        mapped_(ordinal, queue_),
+        pinned_(queue_),
+        courier_(queue_),
+        gpu_{*this, queue_, capability_of(ordinal)} {}
 
   Gpu& gpu() { return gpu_; }
 
   MemoryPool& memory() override { return memory_; }
+  MemoryPool* mapped_memory() override { return &mapped_; }
+  MemoryPool& pinned_memory() override { return pinned_; }
 
   std::shared_ptr<const Module> load(const Program& program, const Settings& settings) override {
     std::vector<std::string> names(program.kernel_count);
     for (std::size_t i = 0; i < names.size(); ++i) names[i] = fmt::format("k{}", i);
-    return gpu_.load(program.source, names, settings);
+    std::shared_ptr<const GpuModule> module = gpu_.load(program.source, names, settings);
+    const ContextScope scope(queue_.context);
+    for (int number = 0; number < program.kernel_count; ++number) {
+      if (const int bytes = program.shared_bytes[number]; bytes > 0)
+        driver().check(driver().set_kernel_attribute(module->kernel(number), kMostDynamicSharedBytes, bytes),
+                       "give a kernel its shared memory");
+    }
+    return module;
   }
 
   std::unique_ptr<Procedure> prepare(const RoutineCall& call, const Settings& settings) override {
@@ -130,12 +161,8 @@ class GpuBackend final : public Backend {
 
   void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) override {
     const ContextScope scope(queue_.context);
-    driver().check(driver().upload(to, from_host, bytes, queue_.stream), "copy to the GPU");
+    courier_.upload(to, from_host, bytes);
     totals.bytes_to_device += bytes;
-    // The driver has staged pageable memory by now, but reads pinned memory whenever the stream gets there.
-    unsigned type = 0;
-    void* answer = &type;
-    if (driver().pointer_attributes(1, &kPointerMemoryType, &answer, from_host) != 0 || type != 0) wait();
   }
 
   void download(std::byte* to_host, const std::byte* from, std::int64_t bytes) override {
@@ -145,8 +172,7 @@ class GpuBackend final : public Backend {
 
   void read_status(std::byte* to_host, const std::byte* from, std::int64_t bytes) override {
     const ContextScope scope(queue_.context);
-    driver().check(driver().download(to_host, from, bytes, queue_.stream), "copy from the GPU");
-    wait();
+    courier_.download(to_host, from, bytes);
   }
 
   void clear(std::byte* to, std::int64_t bytes) override {
@@ -168,6 +194,9 @@ class GpuBackend final : public Backend {
 
   OpenQueue queue_;
   GpuMemory memory_;
+  MappedMemory mapped_;
+  PinnedMemory pinned_;
+  Courier courier_;
   Gpu gpu_;
 };
 
@@ -207,15 +236,17 @@ std::shared_ptr<const GpuModule> Gpu::load(const std::string& source, const std:
 }
 
 Target target(int ordinal) {
-  if (ordinal >= device_count()) return {.is_gpu = true, .multiprocessors = 132, .compute_capability = 90};
-  const auto read = [handle = handle_of(ordinal)](DeviceAttribute attribute) {
-    int value = 0;
-    driver().check(driver().attribute(&value, attribute, handle), "read the GPU's properties");
-    return value;
-  };
+  if (const Target* card = PretendedCard::current()) return *card;
+  if (ordinal >= device_count()) return kH100;
+  int version = 0;
+  driver().check(driver().version(&version), "read the driver's version");
   return {.is_gpu = true,
-          .multiprocessors = read(kMultiprocessors),
-          .compute_capability = 10 * read(kCapabilityMajor) + read(kCapabilityMinor)};
+          .multiprocessors = attribute_of(ordinal, kMultiprocessors),
+          .compute_capability = capability_of(ordinal),
+          .resident_threads = attribute_of(ordinal, kResidentThreads),
+          .shared_bytes = attribute_of(ordinal, kMostSharedBytes),
+          .overlaps_launches = capability_of(ordinal) >= 90 && version >= kFirstDriverToRecordOverlaps &&
+                               !std::getenv("TUNE_NOPDL")};
 }
 
 void wait_for_all() {

@@ -45,7 +45,7 @@ class detail::CompiledKernel {
     }
     const cuda::ContextScope scope(gpu.queue.context);
     UserKernel::launch(module, gpu.queue.stream, shape, std::move(passed));
-    ++totals.launches;
+    if (!contains(shape.grid, 0)) ++totals.launches;
     for (std::size_t k = 0; k < arguments.size(); ++k) {
       if (is_written(arguments[k]) && arguments[k].array_.device() != device)
         copy_into(view_of(arrays[k]), view_of(arguments[k].array_));

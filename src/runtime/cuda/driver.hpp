@@ -16,6 +16,7 @@ using Stream = struct OpaqueStream*;
 using LoadedModule = struct OpaqueModule*;
 using KernelHandle = struct OpaqueFunction*;
 
+using Event = struct OpaqueEvent*;
 using GraphHandle = struct OpaqueGraph*;
 using GraphNode = struct OpaqueGraphNode*;
 using ExecutableGraph = struct OpaqueExecutableGraph*;
@@ -30,10 +31,34 @@ struct KernelNodeParameters {
   void** extra;
 };
 
+/// The CUlaunchAttribute that lets a kernel start before the one ahead of it has ended.
+struct EarlyStart {
+  int id = 6;
+  alignas(8) std::array<int, 16> value{1};
+};
+
+/// CUlaunchConfig.
+struct LaunchConfiguration {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  Stream stream;
+  const EarlyStart* attributes;
+  unsigned attribute_count;
+};
+
 inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr int kRelaxedCapture = 2;
 inline constexpr Status kOutOfMemory = 2;
-enum DeviceAttribute : int { kMultiprocessors = 16, kCapabilityMajor = 75, kCapabilityMinor = 76 };
+enum DeviceAttribute : int {
+  kMultiprocessors = 16,
+  kResidentThreads = 39,
+  kCapabilityMajor = 75,
+  kCapabilityMinor = 76,
+  kMostSharedBytes = 97
+};
+inline constexpr unsigned kPortableAndMapped = 3;
+inline constexpr unsigned kEventWithoutTiming = 2;
 inline constexpr int kPointerMemoryType = 2;
 inline constexpr int kMostDynamicSharedBytes = 8;
 
@@ -44,6 +69,7 @@ struct Driver {
   Library library{"the NVIDIA driver", {"libcuda.so.1"}};
   Status (*init)(unsigned) = library["cuInit"];
   Status (*error_string)(Status, const char**) = library["cuGetErrorString"];
+  Status (*version)(int*) = library["cuDriverGetVersion"];
   Status (*device_count)(int*) = library["cuDeviceGetCount"];
   Status (*device)(int*, int) = library["cuDeviceGet"];
   Status (*attribute)(int*, int, int) = library["cuDeviceGetAttribute"];
@@ -56,6 +82,11 @@ struct Driver {
   Status (*wait)(Stream) = library["cuStreamSynchronize"];
   Status (*allocate)(std::byte**, std::size_t) = library["cuMemAlloc_v2"];
   Status (*free)(std::byte*) = library["cuMemFree_v2"];
+  Status (*allocate_pinned)(std::byte**, std::size_t, unsigned) = library["cuMemHostAlloc"];
+  Status (*free_pinned)(std::byte*) = library["cuMemFreeHost"];
+  Status (*create_event)(Event*, unsigned) = library["cuEventCreate"];
+  Status (*record_event)(Event, Stream) = library["cuEventRecord"];
+  Status (*wait_for_event)(Event) = library["cuEventSynchronize"];
   Status (*pointer_attributes)(unsigned, const int*, void**, const void*) = library["cuPointerGetAttributes"];
   Status (*upload)(std::byte*, const void*, std::size_t, Stream) = library["cuMemcpyHtoDAsync_v2"];
   Status (*download)(void*, const std::byte*, std::size_t, Stream) = library["cuMemcpyDtoHAsync_v2"];
@@ -67,6 +98,8 @@ struct Driver {
   Status (*set_kernel_attribute)(KernelHandle, int, int) = library["cuFuncSetAttribute"];
   Status (*launch)(KernelHandle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
                    void**, void**) = library["cuLaunchKernel"];
+  Status (*launch_with)(const LaunchConfiguration*, KernelHandle, void**,
+                        void**) = library["cuLaunchKernelEx"];
 
   Status (*begin_capture)(Stream, int) = library["cuStreamBeginCapture_v2"];
   Status (*capture_info)(Stream, int*, std::uint64_t*, GraphHandle*, const GraphNode**,

@@ -8,6 +8,7 @@
 namespace symx::cuda {
 namespace {
 std::atomic<int> dry_runs = 0;
+std::atomic<const Target*> pretended = nullptr;
 
 void check_calls(const std::vector<Instruction>& list, int compute_capability, const Settings& settings) {
   for (const Instruction& instruction : list) {
@@ -25,6 +26,10 @@ void check_calls(const std::vector<Instruction>& list, int compute_capability, c
 }
 
 }  // namespace
+
+PretendedCard::PretendedCard(const Target& card) : card_(card) { pretended = &card_; }
+PretendedCard::~PretendedCard() { pretended = nullptr; }
+const Target* PretendedCard::current() { return pretended; }
 
 DryRun::DryRun() { ++dry_runs; }
 DryRun::~DryRun() { --dry_runs; }

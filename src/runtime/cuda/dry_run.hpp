@@ -1,6 +1,8 @@
 // Lets a machine without a GPU check that the CUDA source of whatever it runs would compile.
 #pragma once
 
+#include "codegen/target.hpp"
+
 #include "runtime/cuda/nvrtc.hpp"
 
 namespace symx {
@@ -20,6 +22,21 @@ class DryRun {
 
   static bool is_on();
   static void check(const Graph& graph, Signature signature, const Settings& settings);
+};
+
+/// While one lives, plans are made for a lesser card than the one that runs them. With few multiprocessors,
+/// small arrays get the schedules of large ones. A GPU must be able to do all that the card can.
+class PretendedCard {
+ public:
+  explicit PretendedCard(const Target& card);
+  PretendedCard(const PretendedCard&) = delete;
+  PretendedCard& operator=(const PretendedCard&) = delete;
+  ~PretendedCard();
+
+  static const Target* current();
+
+ private:
+  Target card_;
 };
 
 }  // namespace symx::cuda

@@ -29,7 +29,15 @@ void GpuModule::launch(const Launch& launch, std::span<std::uint64_t> words, std
 void GpuModule::launch_on(Stream stream, const Launch& launch, std::span<const std::uint64_t> words) const {
   SmallBuffer<void*> pointers(words.size());
   for (std::size_t i = 0; i < words.size(); ++i) pointers[i] = const_cast<std::uint64_t*>(&words[i]);
-  launch_on(stream, launch.kernel, {{launch.tasks, 1, 1}, {launch.threads_per_block, 1, 1}}, pointers.data());
+  static constexpr EarlyStart kEarlyStart;
+  const LaunchConfiguration configuration{{static_cast<unsigned>(launch.tasks), 1, 1},
+                                          {static_cast<unsigned>(launch.threads_per_block), 1, 1},
+                                          static_cast<unsigned>(launch.shared_bytes),
+                                          stream,
+                                          &kEarlyStart,
+                                          launch.overlaps ? 1U : 0U};
+  driver().check(driver().launch_with(&configuration, kernels_[launch.kernel], pointers.data(), nullptr),
+                 "launch a kernel");
 }
 
 void GpuModule::launch_on(Stream stream, int number, const LaunchShape& shape, void** arguments) const {

@@ -24,11 +24,19 @@ bool differ_only_in_kernels(const Calls& a, const Calls& b) {
   });
 }
 
+bool are_equal(const Calls& a, const Calls& b) {
+  return differ_only_in_kernels(a, b) &&
+         std::equal(a.begin(), a.end(), b.begin(), [](const DeviceCall& x, const DeviceCall& y) {
+           return !std::holds_alternative<KernelCall>(x) ||
+                  std::get<KernelCall>(x).words == std::get<KernelCall>(y).words;
+         });
+}
+
 class Recording {
  public:
   Recording(const ReplayTarget& target, Calls calls, const Settings& settings)
       : target_(target), calls_(std::move(calls)) {
-    const Stream recorder = target.queue.recorder;
+    Stream recorder = target.queue.recorder;
     const std::lock_guard lock(target.queue.recorder_mutex);
     driver().check(driver().begin_capture(recorder, kRelaxedCapture), "record a CUDA graph");
     const auto end = [&] {
@@ -65,7 +73,7 @@ class Recording {
       const KernelNodeParameters parameters{target_.kernel_of(launch),
                                             {static_cast<unsigned>(launch.tasks), 1, 1},
                                             {static_cast<unsigned>(launch.threads_per_block), 1, 1},
-                                            0,
+                                            static_cast<unsigned>(launch.shared_bytes),
                                             pointers.data(),
                                             nullptr};
       driver().check(driver().set_kernel_node(executable_.get(), nodes_[i], &parameters),
@@ -110,12 +118,14 @@ class GraphReplayer final : public Replayer {
     const ContextScope scope(target_.queue.context);
     const std::lock_guard lock(mutex_);
     const auto fits = [&](const Calls& other) { return differ_only_in_kernels(calls, other); };
-    const auto found = std::find_if(recordings_.begin(), recordings_.end(),
-                                    [&](const Recording& r) { return fits(r.calls()); });
-    if (found != recordings_.end()) {
-      recordings_.splice(recordings_.begin(), recordings_, found);
-      found->patch(calls);
-    } else {
+    const auto is_equal = [&](const Calls& other) { return are_equal(calls, other); };
+    const auto find = [&](const auto& matches) {
+      return std::find_if(recordings_.begin(), recordings_.end(),
+                          [&](const Recording& r) { return matches(r.calls()); });
+    };
+    if (const auto exact = find(is_equal); exact != recordings_.end()) {
+      recordings_.splice(recordings_.begin(), recordings_, exact);
+    } else if (const auto close = find(fits); close == recordings_.end()) {
       // Recording costs many launches, so it waits for a list that recurs. Running one first also lets a
       // library set itself up, which it could not while it is recorded.
       for (const DeviceCall& call : calls) target_.submit(call, target_.queue.stream, settings);
@@ -123,6 +133,13 @@ class GraphReplayer final : public Replayer {
         return remember(std::move(calls));
       recordings_.emplace_front(target_, std::move(calls), settings);
       if (recordings_.size() > kMostGraphs) recordings_.pop_back();
+    } else if (recordings_.size() < kMostGraphs && std::any_of(recent_.begin(), recent_.end(), is_equal)) {
+      // Addresses that take turns get a graph each, since a patch costs as much as a launch.
+      recordings_.emplace_front(target_, std::move(calls), settings);
+    } else {
+      recordings_.splice(recordings_.begin(), recordings_, close);
+      if (recordings_.size() < kMostGraphs) remember(calls);
+      close->patch(calls);
     }
     for (; times > 0; --times) recordings_.front().launch();
   }

@@ -1,10 +1,9 @@
 // The GPU's map and row schedules. A map is one tile for each block. A row is swept by a team of threads,
 // once for each pass, and the team then combines its partial results in a fixed order.
-#include "codegen/cuda/emit.hpp"
-
 #include <algorithm>
 #include <set>
 
+#include "codegen/cuda/emit.hpp"
 #include "codegen/cuda/printer.hpp"
 #include "core/support.hpp"
 
@@ -13,16 +12,23 @@ namespace {
 
 class Emitter final : public ThreadPrinter {
  public:
-  Emitter(const Kernel& kernel, std::span<const Buffer> buffers)
+  Emitter(const Kernel& kernel, Buffers buffers, const Target& target)
       : ThreadPrinter(kernel, buffers),
-        geometry_(choose_geometry(kernel, buffers)),
+        contracts_(target.contracts),
+        geometry_(choose_geometry(kernel, target, buffers)),
         passes_(plan_passes(kernel, geometry_.resident ? std::optional(0) : std::nullopt)) {}
 
-  EmittedKernel emit() {
+  Section emit() {
     const std::int64_t blocks = domain_.inner == 0 ? map() : rows();
-    return finish(blocks, geometry_.block(),
-                  fmt::format(", each with {} by {} elements{}", geometry_.packs, geometry_.width,
-                              geometry_.resident ? " kept in registers" : ""));
+    Section section = finish(
+        schedule_name(kernel_), blocks, geometry_.block(),
+        kernel_.is_tiled ? ", each with a tile in registers"
+                         : fmt::format(", each with {} by {} elements{}", geometry_.packs, geometry_.width,
+                                       geometry_.resident ? " kept in registers" : ""));
+    section.launch.work = domain_.count(domain_.all()) * cost_of(kernel_);
+    section.declared_bytes = declared_bytes_;
+    section.can_share = geometry_.block() <= kBlock;
+    return section;
   }
 
  private:
@@ -36,9 +42,12 @@ class Emitter final : public ThreadPrinter {
       store_all(pass.stores);
       return 1;
     }
-    out_.line("const idx first = idx(blockIdx.x) * {} + idx(threadIdx.x) * {}, end = {};", geometry_.tile(),
+    out_.line("const idx first = block * {} + idx(threadIdx.x) * {}, end = {};", geometry_.tile(),
               geometry_.width, size(product(domain_.extents)));
-    geometry_.ragged ? whole_or_singly(pass) : tile(pass, true);
+    if (kernel_.is_tiled)
+      block("if (first < end)", [&] { point(pass, "first"); });
+    else
+      geometry_.ragged ? whole_or_singly(pass) : tile(pass, true);
     return ceil_div(domain_.count(domain_.all()), geometry_.tile());
   }
 
@@ -94,11 +103,29 @@ class Emitter final : public ThreadPrinter {
         declare_state('t', r, sums_in_blocks(kernel_, kernel_.reductions[r]));
       block(fmt::format("for (idx {}; first < end; first += {})", first, geometry_.tile()), [&] {
         for (const int r : pass.reductions) declare_state('a', r, false);
-        tile(pass, true);
+        kernel_.is_tiled ? points_in_turn(pass) : tile(pass, true);
         for (const int r : pass.reductions) add_tile_to_total(r);
       });
     }
     for (const int r : pass.reductions) combine_team(r, state_names(geometry_.resident ? 'a' : 't', r));
+  }
+
+  // ---- Points that are tiles themselves ----
+
+  void points_in_turn(const Pass& pass) {
+    constexpr std::int64_t kMostUnrolledCost = 400;
+    const bool has_rows = domain_.outer() != (kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0);
+    out_.line("const idx last = least<idx>(first + {}, end);", geometry_.tile());
+    out_.line("#pragma unroll {}", has_rows && cost_of(kernel_) <= kMostUnrolledCost ? TUNE("UNROLL", 2) : 1);
+    block(fmt::format("for (idx position = first; position < last; position += {})", geometry_.team),
+          [&] { point(pass, "position"); });
+  }
+
+  void point(const Pass& pass, const char* position) {
+    decode(geometry_.swept, position);
+    load_together(pass.roots);
+    accumulate_all(pass);
+    store_together(pass.stores);
   }
 
   // ---- Tiles ----
@@ -161,11 +188,7 @@ class Emitter final : public ThreadPrinter {
       for (std::size_t i = 0; i < pass.stores.size(); ++i)
         out_.line("out{}[lane] = {};", i, values({pass.stores[i].value})[0]);
       if (pass.reductions.empty()) return;
-      block("if (lane < n)", [&] {
-        for (const int r : pass.reductions) {
-          accumulate(kernel_.reductions[r], state_names('a', r), values(kernel_.reductions[r].inputs));
-        }
-      });
+      block("if (lane < n)", [&] { accumulate_all(pass); });
     });
     for (std::size_t i = 0; i < pass.stores.size(); ++i) {
       const Store& store = pass.stores[i];
@@ -179,6 +202,11 @@ class Emitter final : public ThreadPrinter {
   }
 
   // ---- Reductions ----
+
+  void accumulate_all(const Pass& pass) {
+    for (const int r : pass.reductions)
+      accumulate_element(kernel_.reductions[r], state_names('a', r), contracts_);
+  }
 
   void add_tile_to_total(int r) {
     const Texts total = state_names('t', r);
@@ -223,6 +251,7 @@ class Emitter final : public ThreadPrinter {
       const std::string& name = slots.emplace_back(fmt::format("slots{}_{}_{}", turn, i, type(i)));
       if (declared_slots_.insert(name).second) {
         out_.line("__shared__ {} {}[{}][{}];", type(i), name, warps, geometry_.rows_in_block);
+        declared_bytes_ += warps * geometry_.rows_in_block * size_bytes(kernel_[reduction.inputs[i]].dtype);
       }
       out_.line("if (member % {0} == 0) {1}[member / {0}][row_in_block] = {2};", in_warp, name, result[i]);
     }
@@ -235,19 +264,18 @@ class Emitter final : public ThreadPrinter {
     });
   }
 
+  bool contracts_;
   Geometry geometry_;
   std::vector<Pass> passes_;
   int combined_in_memory_ = 0;
+  int declared_bytes_ = 0;
   std::set<std::string> declared_slots_;
 };
 
 }  // namespace
 
-EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target) {
-  if (!kernel.loops.empty()) return emit_lanes(kernel, buffers);
-  if (kernel.scatter) return emit_scatter(kernel, buffers, target);
-  if (kernel.running != Kernel::kNo) return emit_prefix(kernel, buffers);
-  return Emitter(kernel, buffers).emit();
+Section emit_sweep(const Kernel& kernel, Buffers buffers, const Target& target) {
+  return Emitter(kernel, buffers, target).emit();
 }
 
 }  // namespace symx::cuda

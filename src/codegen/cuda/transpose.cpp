@@ -1,0 +1,117 @@
+// The GPU's schedule for a map that reads along one axis and writes along another. A square tile of each such
+// array goes through shared memory, so that both run along memory.
+#include <algorithm>
+
+#include "codegen/cuda/emit.hpp"
+#include "codegen/cuda/printer.hpp"
+#include "core/support.hpp"
+
+namespace symx::cuda {
+namespace {
+
+constexpr int kSide = kWarp;
+constexpr int kMostBytes = 40 << 10;
+constexpr std::int64_t kMostUnrolledCost = 200;
+
+struct Transpose {
+  int read;  // the axes
+  int written;
+  Exprs loads{};
+};
+
+std::optional<int> finest_axis(const Domain& domain, const IndexExpr& address) {
+  std::optional<int> finest;
+  const auto stride = [&](int axis) { return std::abs(address.local_stride(axis).value()); };
+  for (const int axis : domain.axes_in(address.axes())) {
+    if (stride(axis) != 0 && (!finest || stride(axis) < stride(*finest))) finest = axis;
+  }
+  return finest;
+}
+
+int tile_bytes(DType dtype) { return kSide * (kSide + 1) * size_bytes(dtype); }
+
+std::optional<Transpose> find_transpose(const Kernel& kernel) {
+  const Domain& domain = kernel.domain;
+  const auto is_long = [&](std::optional<int> axis) {
+    return axis && domain.extents[*axis].value() >= kSide / 2;
+  };
+  const std::optional<int> written =
+      kernel.stores.empty() ? std::nullopt : finest_axis(domain, kernel.stores[0].address);
+  if (!is_long(written)) return std::nullopt;
+  std::optional<Transpose> found;
+  int bytes = 0;
+  for (const Access& access : accesses_of(kernel)) {
+    const std::optional<int> read = finest_axis(domain, access.address);
+    if (access.is_store || !is_long(read) || read == written || (access.address.axes() & bit(*written)) == 0)
+      continue;
+    if (!found) found = {*read, *written};
+    if (found->read == read && (bytes += tile_bytes(access.dtype)) <= kMostBytes)
+      found->loads.push_back(access.value);
+  }
+  return found;
+}
+
+class TransposeEmitter final : public ThreadPrinter {
+ public:
+  TransposeEmitter(const Kernel& kernel, Buffers buffers)
+      : ThreadPrinter(kernel, buffers), transpose_(*find_transpose(kernel)) {}
+
+  Section emit() {
+    const auto& [read, written, loads] = transpose_;
+    const AxisSet others = domain_.all() & ~bit(read) & ~bit(written);
+    find_tile(read, written, kSide, domain_.axes_in(others));
+    hoist(values_of(kernel_.stores), bit(read) | bit(written), 0);
+    int bytes = 0;
+    for (const ExprId id : loads) {
+      out_.line("auto* const tile{} = shared_memory<{}>({});", id, value_type(kernel_[id].dtype), bytes);
+      bytes += tile_bytes(kernel_[id].dtype);
+    }
+    for_each_element("lane", "line", true, [&] {
+      load_together(transpose_.loads);
+      for (const ExprId id : transpose_.loads)
+        out_.line("tile{}[y * {} + x] = {};", id, kSide + 1, values({id})[0]);
+    });
+    out_.line("__syncthreads();");
+    for_each_element("line", "lane", cost_of(kernel_) <= kMostUnrolledCost, [&] {
+      for (const ExprId id : transpose_.loads) bind(id, fmt::format("tile{}[y * {} + x]", id, kSide + 1));
+      block(fmt::format("if (top + y == j{} && start + x == j{})", transpose_.read, transpose_.written),
+            [&] { store_together(kernel_.stores); });
+    });
+    const auto tiles = [&](int axis) { return ceil_div(domain_.extents[axis].value(), kSide); };
+    Section section = finish("transpose", domain_.count(others) * tiles(read) * tiles(written), kBlock);
+    section.launch.shared_bytes = bytes;
+    section.can_share = section.needs_tiles = true;
+    return section;
+  }
+
+ private:
+  /// Beyond the arrays' ends, it takes their last elements again.
+  void for_each_element(const char* y, const char* x, bool unrolled, const std::function<void()>& body) {
+    out_.line("#pragma unroll{}", unrolled ? "" : " 1");
+    block(fmt::format("for (int k = 0; k < {}; k += {})", kSide, kBlock / kSide), [&] {
+      out_.line("const int lane = threadIdx.x % {0}, line = threadIdx.x / {0} + k, y = {1}, x = {2};", kSide,
+                y, x);
+      for (const auto& [axis, position] :
+           {std::pair(transpose_.read, "top + y"), {transpose_.written, "start + x"}})
+        out_.line("const idx j{} = least<idx>({}, {} - 1);", axis, position, size(domain_.extents[axis]));
+      body();
+    });
+  }
+
+  Transpose transpose_;
+};
+
+}  // namespace
+
+bool suits_transpose(const Kernel& kernel, const Target& target) {
+  const Domain& domain = kernel.domain;
+  return domain.inner == 0 && !kernel.scatter && !kernel.is_tiled &&
+         domain.count(domain.all()) >= std::int64_t{target.multiprocessors} * kBlock &&
+         find_transpose(kernel);
+}
+
+Section emit_transpose(const Kernel& kernel, Buffers buffers) {
+  return TransposeEmitter(kernel, buffers).emit();
+}
+
+}  // namespace symx::cuda
