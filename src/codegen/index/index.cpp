@@ -241,13 +241,22 @@ IndexExpr address_of(const Indices& indices, const Sizes& strides) {
 }
 
 Indices reshape_indices(const Indices& indices, const Sizes& from, const Sizes& to) {
-  IndexExpr position = address_of(indices, row_major_strides(from));
+  // The axes at either end that keep their extents keep their indices.
+  const auto same = [](const Size& a, const Size& b) { return a.value() == b.value(); };
+  const auto before =
+      std::mismatch(from.begin(), from.end(), to.begin(), to.end(), same).first - from.begin();
+  const auto after =
+      std::mismatch(from.rbegin(), from.rend() - before, to.rbegin(), to.rend() - before, same).first -
+      from.rbegin();
+  IndexExpr position = address_of({indices.begin() + before, indices.end() - after},
+                                  row_major_strides(Sizes(from.begin() + before, from.end() - after)));
   Indices result(to.size());
-  for (std::size_t axis = to.size(); axis-- > 1;) {
-    result[axis] = position % to[axis];
-    position = position / to[axis];
+  std::copy_n(indices.begin(), before, result.begin());
+  std::copy_n(indices.rbegin(), after, result.rbegin());
+  for (auto axis = std::ssize(to) - after; axis-- > before;) {
+    result[axis] = axis > before ? position % to[axis] : position;
+    if (axis > before) position = position / to[axis];
   }
-  if (!result.empty()) result[0] = position;
   return result;
 }
 

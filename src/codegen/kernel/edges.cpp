@@ -50,8 +50,12 @@ class Straightener {
                                                              : inside.clamped(atom.size);
     }
     const std::int64_t turns = range ? floor_div(range->first, size) : 0;
-    if (range && stays_in(inside, {turns * size, (turns + 1) * size}))
-      return atom.kind == Atom::kQuotient ? IndexExpr(turns) : inside - atom.size * turns;
+    if (range && stays_in(inside, {turns * size, (turns + 1) * size})) {
+      if (atom.kind == Atom::kQuotient) return Size(turns);
+      // A small shift is written as a number, so that neighbours are seen to read the same elements.
+      const std::int64_t shift = inside.offset().value() - turns * size;
+      return inside - (std::abs(shift) <= kWidestEdge ? inside.offset() - shift : atom.size * turns);
+    }
     return atom.kind == Atom::kQuotient ? inside / atom.size : inside % atom.size;
   }
 

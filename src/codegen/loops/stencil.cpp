@@ -164,20 +164,25 @@ std::optional<Indices> Stencil::position_of(const Expr& load) const {
   if (!load.operands.empty() || load.index.offset().moves()) return std::nullopt;
   if (period.size() == 1) return Indices{load.index};
   const std::int64_t pitch = fields.at(load.source)[1];
+  const Box corner(2, {0, 1});
   Indices position(2);
-  for (const IndexExpr::Term& term : load.index.terms()) {
-    const IndexExpr atom = IndexExpr(IndexExpr::Term{term.atom, 1});
-    if (term.coefficient.moves() ||
-        (atom.axes() != bit(1) && (atom.axes() != bit(0) || term.coefficient.value() % pitch != 0)))
+  std::int64_t offset = load.index.offset().value();
+  for (const auto& [atom, coefficient] : load.index.terms()) {
+    const IndexExpr own(IndexExpr::Term{atom, 1});
+    const std::optional<Span> first = range_of(straightened(own, corner), corner);
+    if (coefficient.moves() || !first) return std::nullopt;
+    if (own.axes() == 0)
+      offset += coefficient.value() * first->first;
+    else if (own.axes() == bit(1))
+      position[1] = position[1] + own * coefficient.value();
+    else if (own.axes() == bit(0) && coefficient.value() % pitch == 0)
+      position[0] = position[0] + own * (coefficient.value() / pitch);
+    else
       return std::nullopt;
-    IndexExpr& own = position[atom.axes() == bit(0) ? 0 : 1];
-    own = own + atom * (term.coefficient.value() / (atom.axes() == bit(0) ? pitch : 1));
   }
   // The offset is shared out so that the first column's load lies within its row.
-  const Box corner(2, {0, 1});
   const std::optional<Span> start = range_of(straightened(position[1], corner), corner);
   if (!start) return std::nullopt;
-  const std::int64_t offset = load.index.offset().value();
   const std::int64_t along_row = ((start->first + offset) % pitch + pitch) % pitch - start->first;
   return Indices{position[0] + as_offset((offset - along_row) / pitch, 0),
                  position[1] + as_offset(along_row, 1)};
