@@ -2,7 +2,7 @@
 add_library(symx_bench_harness STATIC harness.cpp lorenz.cpp)
 target_link_libraries(symx_bench_harness PUBLIC symx::symx)
 
-add_executable(workloads workloads.cpp)
+add_executable(workloads workloads.cpp suite.cpp siblings.cpp)
 target_link_libraries(workloads PRIVATE symx_bench_harness)
 
 add_executable(limits limits.cpp bare_gpu.cpp)

@@ -73,6 +73,7 @@ struct BareGpu::Driver {
   Entry<DevicePointer*, std::size_t> allocate{"cuMemAlloc_v2"};
   Entry<DevicePointer> free{"cuMemFree_v2"};
   Entry<DevicePointer, const void*, std::size_t> upload{"cuMemcpyHtoD_v2"};
+  Entry<void*, DevicePointer, std::size_t> download{"cuMemcpyDtoH_v2"};
   Entry<DevicePointer, DevicePointer, std::size_t, Handle> copy{"cuMemcpyDtoDAsync_v2"};
 };
 
@@ -112,6 +113,19 @@ double BareGpu::copy_bytes_per_second(std::span<const std::byte> content) const 
   driver_->free(source);
   driver_->free(destination);
   return 2 * static_cast<double>(content.size()) / median(times);
+}
+
+TransferRates BareGpu::round_trip(std::span<const std::byte> content, std::span<std::byte> returned) const {
+  DevicePointer block = 0;
+  driver_->allocate(&block, content.size());
+  const double upload = transfer_bytes_per_second(content.size(), [&] {
+    driver_->upload(block, content.data(), content.size());
+    driver_->wait_for_context();  // the copy returns once pageable memory is staged
+  });
+  const double download = transfer_bytes_per_second(
+      content.size(), [&] { driver_->download(returned.data(), block, content.size()); });
+  driver_->free(block);
+  return {.upload = upload, .download = download};
 }
 
 void BareGpu::wait() const { driver_->wait_for_stream(stream_); }

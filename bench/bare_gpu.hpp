@@ -7,6 +7,12 @@
 
 namespace bench {
 
+/// In bytes per second.
+struct TransferRates {
+  double upload;
+  double download;
+};
+
 /// Works on the primary context, which symx uses too, and on a stream of its own. A failure in the driver
 /// is a std::runtime_error.
 class BareGpu {
@@ -19,6 +25,8 @@ class BareGpu {
   void launch_empty_kernel() const;
   /// The median rate of device-to-device copies of these bytes, counting those read and those written.
   double copy_bytes_per_second(std::span<const std::byte> content) const;
+  /// Uploads `content`, and downloads it into `returned`, which has its size, by the driver's plain copies.
+  TransferRates round_trip(std::span<const std::byte> content, std::span<std::byte> returned) const;
   void wait() const;
 
  private:

@@ -14,6 +14,13 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+double transfer_bytes_per_second(std::size_t size_bytes, const std::function<void()>& transfer) {
+  transfer();
+  std::vector<double> times(7);
+  for (double& time : times) time = mean_seconds(1, transfer, [] {});
+  return static_cast<double>(size_bytes) / median(times);
+}
+
 Cost warm_cost(const std::function<void()>& call) {
   symx::synchronize();
   const std::int64_t before = symx::counters().launches;
@@ -21,7 +28,7 @@ Cost warm_cost(const std::function<void()>& call) {
   const std::int64_t launches = symx::counters().launches - before;
 
   const int count = static_cast<int>(std::clamp(0.03 / once, 1.0, 2000.0));
-  std::vector<double> times(once < 0.2 ? 7 : 3);
+  std::vector<double> times(7);
   for (double& time : times) time = mean_seconds(count, call, symx::synchronize);
   return {.seconds = median(times), .launches = launches};
 }

@@ -25,6 +25,9 @@ double mean_seconds(int count, const Call& call, const Wait& wait) {
   return seconds_since(start) / count;
 }
 
+/// The median rate of a transfer, after one that touches the memory. It must be complete when it returns.
+double transfer_bytes_per_second(std::size_t size_bytes, const std::function<void()>& transfer);
+
 struct Cost {
   double seconds;  // the median of several batches
   std::int64_t launches;
@@ -33,7 +36,7 @@ struct Cost {
 /// Of one call, which has been made before and so compiles nothing.
 Cost warm_cost(const std::function<void()>& call);
 
-/// Element `index` of a reproducible stream in [0, 1), which workloads.py generates identically.
+/// Element `index` of a reproducible stream in [0, 1), which inputs.py generates identically.
 double noise(std::uint64_t seed, std::uint64_t index);
 
 template <class T = float>

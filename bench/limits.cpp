@@ -1,11 +1,14 @@
-// Measures symx against the machine's own limits: the cost of a call, memory bandwidth, and compile time.
+// Measures symx against the machine's own limits: the cost of a call, bandwidth, transfers and compile time.
 #include <symx/symx.hpp>
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <random>
+#include <span>
 #include <stdexcept>
 
 #include "bare_gpu.hpp"
@@ -13,10 +16,13 @@
 
 namespace sx = symx;
 namespace fs = std::filesystem;
-using bench::Arrays, bench::BareGpu, bench::mean_seconds, bench::median;
-using sx::Shape, sx::Var;
+using bench::Arrays, bench::BareGpu, bench::mean_seconds, bench::median, bench::TransferRates;
+using sx::Array, sx::Shape, sx::Var;
 
 namespace {
+
+constexpr std::int64_t kLength = 1 << 26;  // 256 MiB of floats
+constexpr std::size_t kSizeBytes = kLength * sizeof(float);
 
 class TemporaryFolder {
  public:
@@ -48,6 +54,10 @@ Arrays two_vectors(std::int64_t length) {
   return bench::to_device(bench::units({Shape{length}, Shape{length}}));
 }
 
+std::span<std::byte> bytes_of(const Array& floats) {
+  return std::as_writable_bytes(std::span(floats.data<float>(), floats.size()));
+}
+
 void report_warm_call(const std::optional<BareGpu>& gpu) {
   constexpr int kRounds = 31, kCalls = 2000;
   const sx::Function axpy = make_axpy();
@@ -70,10 +80,8 @@ void report_warm_call(const std::optional<BareGpu>& gpu) {
 }
 
 void report_bandwidth(const BareGpu& gpu) {
-  constexpr std::int64_t kLength = 1 << 26;  // 256 MiB of floats
-  const sx::Array content = bench::uniform(1, 1, 2, {kLength});
-  const double copy_rate =
-      gpu.copy_bytes_per_second(std::as_bytes(std::span(content.data<float>(), kLength)));
+  const Array content = bench::uniform(1, 1, 2, {kLength});
+  const double copy_rate = gpu.copy_bytes_per_second(bytes_of(content));
 
   const sx::Function axpy = make_axpy();
   const Arrays v = two_vectors(kLength);
@@ -81,11 +89,83 @@ void report_bandwidth(const BareGpu& gpu) {
   call();
   std::vector<double> times(9);
   for (double& time : times) time = mean_seconds(100, call, sx::synchronize);
-  const double axpy_rate = 3.0 * sizeof(float) * kLength / median(times);
+  const double axpy_rate = 3.0 * kSizeBytes / median(times);
 
   std::printf("device-to-device copy           %9.0f GB/s\n", copy_rate / 1e9);
   std::printf("axpy on 2^26 floats             %9.0f GB/s\n", axpy_rate / 1e9);
   std::printf("axpy / copy                     %9.1f %%\n", 100 * axpy_rate / copy_rate);
+}
+
+void check_round_trip(const char* route, const Array& sent, const Array& returned) {
+  if (std::memcmp(bytes_of(sent).data(), bytes_of(returned).data(), kSizeBytes) != 0) {
+    throw std::runtime_error(std::string("a round trip through ") + route + " changed the contents");
+  }
+}
+
+/// Each route has contents of its own, so that it cannot pass on what another left in a pooled block.
+Array contents(std::uint64_t seed) { return bench::uniform(seed, 1, 2, {kLength}); }
+
+double upload_rate(const Array& content, Array& on_device) {
+  return bench::transfer_bytes_per_second(kSizeBytes, [&] {
+    on_device = Array();  // back to the pool, for this upload to reuse
+    on_device = content.to(sx::current_device());
+    sx::synchronize();
+  });
+}
+
+TransferRates plain_rates(const BareGpu& gpu) {
+  const Array content = contents(2), returned = Array::zeros({kLength}, sx::DType::float32);
+  const TransferRates rates = gpu.round_trip(bytes_of(content), bytes_of(returned));
+  check_round_trip("the driver", content, returned);
+  return rates;
+}
+
+TransferRates pageable_rates() {
+  const Array content = contents(3);
+  Array on_device, returned;
+  const double upload = upload_rate(content, on_device);
+  const double download = bench::transfer_bytes_per_second(kSizeBytes, [&] {
+    returned = Array();  // back to the pool, so that this download finds its pages touched
+    returned = on_device.to(sx::Device::cpu());
+  });
+  check_round_trip("pageable memory", content, returned);
+  return {.upload = upload, .download = download};
+}
+
+TransferRates pinned_rates() {
+  const Array content = Array::pinned({kLength}, sx::DType::float32);
+  const Array returned = Array::pinned({kLength}, sx::DType::float32);
+  std::memcpy(bytes_of(content).data(), bytes_of(contents(4)).data(), kSizeBytes);
+  Array on_device;
+  const double upload = upload_rate(content, on_device);
+
+  // Array::to chooses the memory it returns, so only a function can fill an array of the caller's.
+  const Var x = sx::vector<float>("x");
+  const sx::Function identity = sx::function({x}, x);
+  const double download = bench::transfer_bytes_per_second(kSizeBytes, [&] {
+    identity.into({returned}, on_device);
+    sx::synchronize();
+  });
+  check_round_trip("pinned memory", content, returned);
+  return {.upload = upload, .download = download};
+}
+
+void report_transfers(const BareGpu& gpu) {
+  const auto print = [](const char* name, const TransferRates& rates) {
+    std::printf("%-32s%9.1f GB/s up %9.1f GB/s down\n", name, rates.upload / 1e9, rates.download / 1e9);
+  };
+  const TransferRates plain = plain_rates(gpu);
+  const auto compare = [&](const char* name, const TransferRates& rates) {
+    std::printf("%-32s%9.2f      up %9.2f      down\n", name, rates.upload / plain.upload,
+                rates.download / plain.download);
+  };
+  print("256 MiB pageable, plain driver", plain);
+  const TransferRates pageable = pageable_rates();
+  print("256 MiB pageable, symx", pageable);
+  compare("symx pageable / plain", pageable);
+  const TransferRates pinned = pinned_rates();
+  print("256 MiB pinned, symx", pinned);
+  compare("symx pinned / plain", pinned);
 }
 
 /// The functions all differ, so that none finds another's kernels in the cache.
@@ -135,6 +215,7 @@ int main(int argc, char** argv) try {
   report_warm_call(gpu);
   if (gpu) report_bandwidth(*gpu);
   report_cold_start();
+  if (gpu) report_transfers(*gpu);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "limits: %s\n", error.what());
   return 1;

@@ -10,10 +10,11 @@
 
 #include "harness.hpp"
 #include "lorenz.hpp"
+#include "stencil.hpp"
 
 namespace sx = symx;
-using bench::Arrays, bench::Cost;
-using sx::all, sx::Array, sx::newaxis, sx::none, sx::slice, sx::Var, sx::Vars;
+using bench::Arrays, bench::Cost, bench::laplacian;
+using sx::all, sx::Array, sx::newaxis, sx::Var, sx::Vars;
 using Doubles = std::vector<double>;
 
 namespace {
@@ -113,13 +114,6 @@ std::int64_t plain_collatz(std::int64_t starts) {
     for (std::int64_t n = i + 1; n != 1; n = n % 2 == 0 ? n / 2 : 3 * n + 1) ++total;
   }
   return total;
-}
-
-/// With zeros beyond the edges.
-Var laplacian(const Var& u) {
-  const sx::Slice before = slice(none, -2), middle = slice(1, -1), after = slice(2, none);
-  const Var p = pad(u, 1);
-  return p(before, middle) + p(after, middle) + p(middle, before) + p(middle, after) - 4 * u;
 }
 
 void report_heat(std::int64_t side) {

@@ -22,15 +22,15 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
-from workloads import Array, Arrays, Workload, sample, workloads
+from inputs import Array, Arrays
+from workloads import Workload, choose
 
 Call = Callable[[], Any]
 Wait = Callable[[Any], object]  # is given the last call's result
 Variants = Iterator[tuple[str, Call, Wait]]
 
-SHARED_NAMES = ("sqrt", "log", "exp", "amax", "where", "linalg", "fft")
-STEPS_UNROLLED = 10
-STEPS_PER_CAPTURE = 50
+SHARED_NAMES = ("sqrt", "log", "exp", "sin", "cos", "tanh", "amax", "where", "roll", "linalg", "fft")
+STEPS_PER_CAPTURE = 50  # divides the steps of every workload
 
 
 def namespace(module: ModuleType, **own: Any) -> SimpleNamespace:
@@ -57,6 +57,8 @@ def eager_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
     o = namespace(
         xp,
         erf=import_module("cupyx.scipy.special" if gpu else "scipy.special").erf,
+        rsqrt=lambda x: 1 / xp.sqrt(x),
+        pad1=lambda x: xp.pad(x, 1),
         astype=lambda x, dtype: x.astype(dtype),
         normal_like=lambda x: rng.standard_normal(x.shape),
     )
@@ -79,7 +81,14 @@ def jax_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
         def normal_like(x: Array) -> Array:
             return jax.random.normal(jax.random.fold_in(jax.random.key(0), index), x.shape, x.dtype)
 
-        o = namespace(jnp, erf=jax.scipy.special.erf, astype=jnp.astype, normal_like=normal_like)
+        o = namespace(
+            jnp,
+            erf=jax.scipy.special.erf,
+            rsqrt=jax.lax.rsqrt,
+            pad1=lambda x: jnp.pad(x, 1),
+            astype=jnp.astype,
+            normal_like=normal_like,
+        )
         return w.body(o, *args)
 
     def loop(unroll: int, *args: Array) -> Arrays:
@@ -89,7 +98,7 @@ def jax_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
     args = jax.block_until_ready([jnp.asarray(a) for a in inputs])
     if w.steps:
         yield "jit", partial(jax.jit(partial(loop, 1)), *args), jax.block_until_ready
-        yield "jit_unrolled", partial(jax.jit(partial(loop, STEPS_UNROLLED)), *args), jax.block_until_ready
+        yield "jit_unrolled", partial(jax.jit(partial(loop, w.unroll)), *args), jax.block_until_ready
         return
     compiled = jax.jit(partial(step, 0))
     yield "jit", partial(compiled, *args), jax.block_until_ready
@@ -104,6 +113,8 @@ def torch_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
     o = namespace(
         torch,
         erf=torch.erf,
+        rsqrt=torch.rsqrt,
+        pad1=lambda x: torch.nn.functional.pad(x, (1, 1) * x.ndim),
         astype=lambda x, dtype: x.to(getattr(torch, dtype)),
         normal_like=torch.randn_like,
     )
@@ -139,10 +150,12 @@ def torch_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
 
 def numba_variants(w: Workload, inputs: Arrays, gpu: bool) -> Variants:
     import numba_loops
+    import numba_siblings
 
-    if hasattr(numba_loops, w.name) and not gpu:
+    loops = getattr(numba_loops, w.name, None) or getattr(numba_siblings, w.name, None)
+    if loops and not gpu:
         args = (*inputs, w.steps) if w.steps else inputs
-        yield "loops", partial(getattr(numba_loops, w.name), *args), no_wait
+        yield "loops", partial(loops, *args), no_wait
 
 
 PEERS = {
@@ -154,12 +167,19 @@ PEERS = {
 }
 
 
-def first_output_on_host(result: Any) -> Array:
-    value = result[0] if isinstance(result, tuple) else result
+def sample(array: Array, count: int) -> list[float]:
+    """Scattered elements, by which run.py checks that everyone computed the same."""
+    values = np.asarray(array).real
+    return [float(f"{values.flat[k * 2654435761 % values.size]:.8g}") for k in range(count)]
+
+
+def checked_output(w: Workload, result: Any) -> Array:
+    """The first output, on the host; of a network, the last bias, which starts at zero."""
+    value = result[-1 if w.kind == "train" else 0] if isinstance(result, tuple) else result
     return value.cpu() if hasattr(value, "cpu") else value.get() if hasattr(value, "get") else value
 
 
-def measure(call: Call, wait: Wait, samples: int) -> dict[str, Any]:
+def measure(w: Workload, call: Call, wait: Wait) -> dict[str, Any]:
     def mean_of(count: int) -> float:
         start = time.perf_counter()
         for _ in range(count):
@@ -170,7 +190,7 @@ def measure(call: Call, wait: Wait, samples: int) -> dict[str, Any]:
     first, warm = mean_of(1), mean_of(1)
     count = max(1, min(2000, int(0.03 / warm)))
     seconds = statistics.median(mean_of(count) for _ in range(7 if warm < 0.2 else 3))
-    values = sample(first_output_on_host(call()), samples)
+    values = sample(checked_output(w, call()), w.samples)
     return {"first_call": first, "seconds": seconds, "sample": values}
 
 
@@ -178,7 +198,7 @@ def time_workload(w: Workload, peer: str, device: str) -> None:
     row = {"workload": w.name, "peer": peer, "device": device}
     try:
         for variant, call, wait in PEERS[peer](w, w.inputs(), device == "gpu"):
-            print(json.dumps({**row, "variant": variant, **measure(call, wait, w.samples)}), flush=True)
+            print(json.dumps({**row, "variant": variant, **measure(w, call, wait)}), flush=True)
     except Exception as error:  # noqa: BLE001 - one failure must not cost the other rows
         print(json.dumps({**row, "error": repr(error)[:200]}), flush=True)
 
@@ -187,13 +207,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("device", choices=("cpu", "gpu"))
-    parser.add_argument("names", nargs="*", metavar="WORKLOAD")
-    args = parser.parse_args()
+    parser.add_argument("names", nargs="*", default=[], metavar="WORKLOAD")
+    parser.add_argument(
+        "--all-peers", action="store_true", help="time an eager peer on loops and training too"
+    )
+    args = parser.parse_intermixed_args()
+    chosen = choose(parser, args.device, args.names)
+    if PEERS[args.peer] is eager_variants and not args.all_peers:
+        chosen = [w for w in chosen if not w.steps]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", cache)  # so that the first call is cold
-        for w in workloads(big=args.device == "gpu"):
-            if not args.names or w.name in args.names:
-                time_workload(w, args.peer, args.device)
+        for w in chosen:
+            time_workload(w, args.peer, args.device)
 
 
 if __name__ == "__main__":

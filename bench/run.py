@@ -1,115 +1,152 @@
 #!/usr/bin/env python3
-"""Times symx and its peers on the workloads, checks that their results agree, and runs `limits` and `loops`.
+"""Times symx and its peers on the workloads, checks that their results agree, and prints the table.
 
 The peers run under this interpreter; those that it lacks are named and left out. A ratio above 1 means that
-symx is the faster. The exit status is 1 if a program fails or a result differs.
+symx is the faster. Unless workloads are named, `limits` and `loops` run afterwards. The exit status is 1 if a
+program fails or a result differs; falling short of a target does not change it.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
-import math
 import os
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import fmean, stdev
-from typing import Any
 
-Row = dict[str, Any]
+import chart
+from inputs import FOLDER_VARIABLE
+from results import Comparison, Row, compare, find_faults, print_table
+from workloads import choose
 
 HERE = Path(__file__).resolve().parent
 PEERS = {"cpu": ("numba", "jax", "torch", "numpy"), "gpu": ("jax", "torch", "cupy")}
 
 
-def collect(name: str, command: list[str | Path], env: dict[str, str] | None = None) -> list[Row]:
-    """The program's JSON lines. A crash adds a row with an error."""
-    print(f"timing {name}", file=sys.stderr, flush=True)
-    result = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=False)
-    rows = [json.loads(line) for line in result.stdout.splitlines() if line.startswith("{")]
-    if result.returncode != 0:
-        rows.append({"peer": name, "workload": "its run", "error": f"exit status {result.returncode}"})
-    return rows
+def collect(peer: str, device: str, command: list[str | Path], env: dict[str, str]) -> Iterator[Row]:
+    """The program's JSON lines, as they come. A crash adds a row with an error."""
+    print(f"timing {peer}", file=sys.stderr, flush=True)
+    with subprocess.Popen(command, env={**os.environ, **env}, stdout=subprocess.PIPE, text=True) as process:
+        yield from (json.loads(line) for line in process.stdout or () if line.startswith("{"))
+    if status := process.returncode:
+        yield {"workload": "its run", "peer": peer, "device": device, "error": f"exit status {status}"}
 
 
-def time_symx(program: Path, device: str, names: list[str]) -> list[Row]:
-    with tempfile.TemporaryDirectory() as cache:
-        flags = ",".join(filter(None, [os.environ.get("SYMX_FLAGS", "").strip(", "), f"cache_dir={cache}"]))
-        return collect("symx", [program, device, *names], {**os.environ, "SYMX_FLAGS": flags})
-
-
-def time_peers(device: str, names: list[str]) -> list[Row]:
-    rows = []
-    for peer in PEERS[device]:
+def time_all(args: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    flags = filter(None, [os.environ.get("SYMX_FLAGS", "").strip(", "), f"cache_dir={scratch / 'kernels'}"])
+    command = [args.build / "bench" / "workloads", args.device, *args.names]
+    timed = []
+    for row in collect("symx", args.device, command, {"SYMX_FLAGS": ",".join(flags)}):
+        timed += [] if "error" in row else [row["workload"]]
+        yield row
+    if not timed:
+        return
+    env = {FOLDER_VARIABLE: os.environ.get(FOLDER_VARIABLE) or str(scratch / "inputs")}
+    options = ["--all-peers"] if args.all_peers else []
+    for peer in args.peers:
         if find_spec(peer):
-            rows += collect(peer, [sys.executable, HERE / "peers.py", peer, device, *names])
+            command = [sys.executable, HERE / "peers.py", peer, args.device, *timed, *options]
+            yield from collect(peer, args.device, command, env)
         else:
             print(f"left out: {peer} is not installed for {sys.executable}", flush=True)
+
+
+def measure(parser: argparse.ArgumentParser, args: argparse.Namespace) -> list[Row]:
+    """Saves each line as it comes, so that a run that is cut short loses none."""
+    for name in ("workloads", "limits", "loops"):
+        if not (program := args.build / "bench" / name).is_file():
+            parser.error(f"there is no {program}: build with SYMX_BUILD_BENCHMARKS=ON, as scripts/test does")
+    known = PEERS[args.device]
+    args.peers = known if args.peers is None else [p for p in args.peers.split(",") if p != "none"]
+    if not set(args.peers) <= set(known):
+        parser.error(f"--peers takes none, or some of {','.join(known)}")
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch, open(args.save or os.devnull, "w") as saved:
+        for row in time_all(args, Path(scratch)):
+            print(json.dumps(row), file=saved, flush=True)
+            rows.append(row)
     return rows
 
 
-def agree(name: str, ours: list[float], theirs: list[float]) -> bool:
-    if not all(map(math.isfinite, ours + theirs)):
-        return False
-    if name == "monte_carlo":  # the generators differ, so check the log-normal's known moments
-        return all(
-            abs(fmean(s) / 104.911 - 1) < 0.015 and abs(stdev(s) / 20.745 - 1) < 0.06 for s in (ours, theirs)
-        )
-    tolerance = 1e-4 * max(map(abs, theirs))
-    misses = sum(abs(a - b) > tolerance for a, b in zip(ours, theirs, strict=True))
-    return misses <= (2 if name == "mandelbrot" else 0)  # rounding moves points on the set's edge
+def load(parser: argparse.ArgumentParser, args: argparse.Namespace) -> list[Row]:
+    rows = []
+    for path in args.load:
+        try:
+            rows += [json.loads(line) for line in path.read_text().splitlines() if line.startswith("{")]
+        except ValueError as error:
+            parser.error(f"{path} does not hold JSON lines: {error}")
+    rows = [r for r in rows if args.device in (None, r["device"])]
+    if not any(r["peer"] == "symx" for r in rows):
+        parser.error(f"those files have no results of symx on {args.device or 'any device'}")
+    if len({r["device"] for r in rows}) > 1:
+        parser.error("those files have results from both devices: name one")
+    return [r for r in rows if not args.names or r["workload"] in args.names]
 
 
-def print_table(rows: list[Row]) -> list[str]:
-    """Returns the faults that it finds."""
-    faults = [f"{r['peer']} failed on {r['workload']}: {r['error']}" for r in rows if "error" in r]
-    groups: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        if "error" not in row:
-            groups[row["workload"] + ("/host_to_host" if row["variant"] == "host_to_host" else "")].append(
-                row
-            )
+def write_chart(path: Path, comparisons: list[Comparison], device: str) -> None:
+    counted = [c for c in comparisons if c.ratio]
+    if not counted:
+        print(f"{path} is not written: there are no ratios", file=sys.stderr)
+        return
+    peers = ", ".join(sorted({row["peer"] for c in counted for row in c.peers}))
+    groups = {
+        heading: {c.name: c.ratio for c in counted if c.workload.sibling == sibling}
+        for heading, sibling in (("Workloads", False), ("Siblings", True))
+    }
+    title = f"symx against the fastest peer, on the {device.upper()}"
+    svg = chart.draw(title, f"The peer's time over symx's, on a logarithmic axis. Peers: {peers}.", groups)
+    path.write_text(svg, encoding="utf-8")
 
-    heading = f"{'workload':24}{'launches':>9}{'first call, ms':>16}{'symx, ms':>12}"
-    print(f"\n{heading}{'peer, ms':>12}{'ratio':>8}  best peer")
-    for name, group in groups.items():
-        ours = next(r for r in group if r["peer"] == "symx")
-        peers = [r for r in group if r is not ours]
-        line = f"{name:24}{ours['launches']:9}{ours['first_call'] * 1e3:16.4g}{ours['seconds'] * 1e3:12.4g}"
-        if not peers:
-            print(f"{line}{'-':>12}{'-':>8}  none, so the result is unchecked")
-            continue
-        best = min(peers, key=lambda r: r["seconds"])
-        differing = [r for r in peers if not agree(name, ours["sample"], r["sample"])]
-        faults += [f"{name}: the result differs from that of {r['peer']} {r['variant']}" for r in differing]
-        ratio = "differs" if differing else f"{best['seconds'] / ours['seconds']:.2f}"
-        print(f"{line}{best['seconds'] * 1e3:12.4g}{ratio:>8}  {best['peer']} {best['variant']}")
-    return faults
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device", nargs="?", choices=PEERS, help="optional with --load")
+    parser.add_argument("names", nargs="*", default=[], metavar="WORKLOAD", help="all by default")
+    parser.add_argument("--build", type=Path, default=HERE.parent / "build", metavar="DIR")
+    parser.add_argument("--peers", metavar="A,B", help="only these, or none")
+    parser.add_argument(
+        "--all-peers", action="store_true", help="time CuPy or NumPy on loops and training too"
+    )
+    lines = parser.add_mutually_exclusive_group()
+    lines.add_argument("--save", type=Path, metavar="FILE", help="keep the JSON lines")
+    lines.add_argument("--load", type=Path, nargs="+", metavar="FILE", help="read saved lines; run nothing")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the ratios")
+    return parser
+
+
+def run(parser: argparse.ArgumentParser, args: argparse.Namespace) -> bool:
+    """True if nothing fails or differs."""
+    if not args.device and not args.load:
+        parser.error("name a device, or give --load")
+    if args.chart and not args.chart.parent.is_dir():
+        parser.error(f"there is no folder {args.chart.parent} for the chart")
+    rows = load(parser, args) if args.load else []
+    device = args.device or rows[0]["device"]
+    chosen = choose(parser, device, args.names)
+    if not args.load:
+        rows = measure(parser, args)
+
+    comparisons = list(compare(rows, chosen))
+    faults = find_faults(rows, comparisons)
+    print_table(comparisons, device)
+    print("", *faults, sep="\n", flush=True)
+    if args.chart:
+        write_chart(args.chart, comparisons, device)
+    others = ("limits", "loops") if comparisons and not args.load and not args.names else ()
+    statuses = [subprocess.call([args.build / "bench" / name, device]) for name in others]
+    return not faults and not any(statuses)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("device", choices=PEERS)
-    parser.add_argument("--build", type=Path, default=HERE.parent / "build", metavar="DIR")
-    parser.add_argument("names", nargs="*", default=[], metavar="WORKLOAD", help="all by default")
-    args = parser.parse_intermixed_args()
-    programs = args.build.resolve() / "bench"
-    for program in (programs / "workloads", programs / "limits", programs / "loops"):
-        if not program.is_file():
-            parser.error(f"there is no {program}: build with SYMX_BUILD_BENCHMARKS=ON, as scripts/test does")
-
-    ours = time_symx(programs / "workloads", args.device, args.names)
-    if any("error" in row for row in ours):
-        sys.exit(f"symx failed: {ours[-1]['error']}")
-    names = list(dict.fromkeys(row["workload"] for row in ours))
-    faults = print_table(ours + time_peers(args.device, names))
-    print(*faults, "", sep="\n", flush=True)
-    statuses = [subprocess.call([programs / name, args.device]) for name in ("limits", "loops")]
-    return int(bool(faults) or any(statuses))
+    parser = make_parser()
+    try:
+        return 0 if run(parser, parser.parse_intermixed_args()) else 1
+    except OSError as error:
+        sys.exit(f"run.py: {error}")
 
 
 if __name__ == "__main__":

@@ -1,126 +1,27 @@
-// Times the programs of workloads.py, written for symx as plainly, and prints the JSON lines of peers.py.
+// Times symx on the workloads, and prints the JSON lines that peers.py prints.
 //
 // Point cache_dir in SYMX_FLAGS at an empty folder to have `first_call` include compiling.
 #include <symx/symx.hpp>
 
+#include <algorithm>
 #include <cmath>
-#include <functional>
+#include <iomanip>
 #include <iostream>
 #include <set>
 #include <sstream>
 
-#include "harness.hpp"
-#include "lorenz.hpp"
+#include "workload.hpp"
 
 namespace sx = symx;
-using bench::Arrays, bench::Clock, bench::uniform, bench::units;
-using sx::Array, sx::DType, sx::Shape, sx::Var, sx::Vars;
+using bench::Arrays, bench::Clock, bench::Workload;
+using sx::Array, sx::Vars;
 
 namespace {
 
-struct Workload {
-  std::string name;
-  std::function<Vars(const Vars&)> body;
-  std::function<Arrays()> inputs;
-  bool latency = false;  // also timed from host memory to host memory
-  std::size_t samples = 100;
-};
-
-Vars axpy(const Vars& v) { return {v[0] * v[1] + v[2]}; }
-
-Vars black_scholes(const Vars& v) {
-  const Var &spot = v[0], &strike = v[1], &years = v[2];
-  const double rate = 0.02, vol = 0.3;
-  const Var spread = vol * sqrt(years);
-  const Var d1 = (log(spot / strike) + (rate + 0.5 * vol * vol) * years) / spread;
-  const Var n1 = 0.5 + 0.5 * erf(d1 * std::sqrt(0.5));
-  const Var n2 = 0.5 + 0.5 * erf((d1 - spread) * std::sqrt(0.5));
-  const Var discounted = strike * exp(-rate * years);
-  const Var call = spot * n1 - discounted * n2;
-  return {call, call - spot + discounted};
-}
-
-Vars softmax_rows(const Vars& v) {
-  const Var e = exp(v[0] - max(v[0], 1, sx::keepdims));
-  return {e / sum(e, 1, sx::keepdims)};
-}
-
-Vars mandelbrot(const Vars& v) {
-  const auto escape = [](const Vars& p) {
-    return sx::while_loop(
-        {p[0], p[1], p[2]}, [](const Vars& s) { return s[0] < 250 && s[1] * s[1] + s[2] * s[2] < 4; },
-        [&](const Vars& s) {
-          return Vars{s[0] + 1, s[1] * s[1] - s[2] * s[2] + p[3], 2 * s[1] * s[2] + p[4]};
-        });
-  };
-  return sx::vectorize(escape, v);
-}
-
-/// The count, z and c at each point.
-Arrays complex_plane(std::int64_t side) {
-  const Array zero = Array::zeros({side, side}, DType::float32);
-  const auto axis = [&](double first) { return cast(sx::linspace(first, 1.0, side), DType::float32); };
-  return {Array::zeros({side, side}, DType::int32), zero, zero, eval(broadcast_to(axis(-2), {side, side})),
-          eval(broadcast_to(axis(-1)(sx::all, sx::newaxis), {side, side}))};
-}
-
-Vars monte_carlo(const Vars& v) {
-  const double dt = 1.0 / 365, rate = 0.05, vol = 0.2;
-  const sx::RandomStream rng(0);
-  return sx::repeat(350, v, [&](const Vars& s, const Var&) {
-    return Vars{s[0] *
-                exp((rate - 0.5 * vol * vol) * dt + vol * std::sqrt(dt) * rng.normal({s[0].shape(0)}))};
-  });
-}
-
-Vars product(const Vars& v) { return {matmul(v[0], v[1])}; }
-
-Vars inverse(const Vars& v) { return {inv(v[0])}; }
-
-Vars fft_convolve(const Vars& v) { return {ifft2(fft2(v[0]) * fft2(v[1]))}; }
-
-Arrays complex_images(std::int64_t side) {
-  const Arrays parts = units(std::vector<Shape>(4, {side, side}));
-  const auto joined = [&](int k) {
-    return sx::eval(complex(sx::constant(parts[k]), sx::constant(parts[k + 1])));
-  };
-  return {joined(0), joined(2)};
-}
-
-/// `big` selects the GPU sizes; otherwise the sizes suit a few CPU cores.
 std::vector<Workload> workloads(bool big) {
-  const auto size = [big](std::int64_t gpu, std::int64_t cpu) { return big ? gpu : cpu; };
-  const Shape vector{size(1 << 26, 1 << 24)}, options{size(1 << 25, 1 << 22)};
-  const Shape rows{size(16384, 1024), 4096}, dense{size(5000, 1000), size(5000, 1000)};
-  const auto tiny = [] { return units({Shape{}, Shape{4}, Shape{4}}); };
-  const auto contracts = [=] {
-    return Arrays{uniform(1, 5, 30, options), uniform(2, 1, 100, options), uniform(3, 0.25, 10, options)};
-  };
-  const auto prices = [=] { return Arrays{Array(std::vector<double>(size(1 << 20, 1 << 15), 100))}; };
-  return {
-      {.name = "axpy_tiny", .body = axpy, .inputs = tiny, .latency = true},
-      {.name = "axpy",
-       .body = axpy,
-       .inputs =
-           [=] {
-             return units({Shape{}, vector, vector});
-           }},
-      {.name = "black_scholes", .body = black_scholes, .inputs = contracts},
-      {.name = "softmax", .body = softmax_rows, .inputs = [=] { return units({rows}); }},
-      {.name = "mandelbrot", .body = mandelbrot, .inputs = [=] { return complex_plane(size(4096, 1024)); }},
-      {.name = "monte_carlo", .body = monte_carlo, .inputs = prices, .samples = 4096},
-      {.name = "lorenz", .body = bench::lorenz, .inputs = [=] { return bench::lorenz_inputs(big); }},
-      {.name = "matmul",
-       .body = product,
-       .inputs =
-           [=] {
-             return units<double>({dense, dense});
-           }},
-      {.name = "inverse", .body = inverse, .inputs = [=] { return units<double>({dense}); }},
-      {.name = "fft_convolve",
-       .body = fft_convolve,
-       .inputs = [=] { return complex_images(size(4096, 1024)); }},
-  };
+  std::vector<Workload> all = bench::suite(big);
+  std::ranges::move(bench::siblings(big), std::back_inserter(all));
+  return all;
 }
 
 /// Scattered elements, by which run.py checks that everyone computed the same.
@@ -136,6 +37,21 @@ std::string sample(const Array& array, std::size_t count) {
   return list.str();
 }
 
+void print_line(const Workload& workload, const std::string& fields) {
+  std::cout << R"({"workload": ")" << workload.name << R"(", "peer": "symx", "device": ")"
+            << (sx::current_device().is_gpu() ? "gpu" : "cpu") << R"(", )" << fields << '}' << std::endl;
+}
+
+void print_error(const Workload& workload, const std::exception& error) {
+  std::cerr << "workloads: " << workload.name << ": " << error.what() << '\n';
+  std::string message = std::string(error.what()).substr(0, 200);
+  std::ranges::replace_if(
+      message, [](unsigned char c) { return c < ' ' || c > '~'; }, ' ');
+  std::ostringstream fields;
+  fields << R"("error": )" << std::quoted(message);
+  print_line(workload, fields.str());
+}
+
 /// `built` is when building the graph began, so that the first call pays for all of it.
 void measure(const Workload& workload, const char* variant, Clock::time_point built,
              const std::function<Array()>& call) {
@@ -143,23 +59,54 @@ void measure(const Workload& workload, const char* variant, Clock::time_point bu
   sx::synchronize();
   const double first_call = bench::seconds_since(built);
   const bench::Cost cost = bench::warm_cost(call);
-  const std::string values = sample(call(), workload.samples);
-  std::cout << R"({"workload": ")" << workload.name << R"(", "peer": "symx", "device": ")"
-            << (sx::current_device().is_gpu() ? "gpu" : "cpu") << R"(", "variant": ")" << variant
-            << R"(", "first_call": )" << first_call << R"(, "seconds": )" << cost.seconds
-            << R"(, "launches": )" << cost.launches << R"(, "sample": [)" << values << "]}" << std::endl;
+  std::ostringstream fields;
+  fields << R"("variant": ")" << variant << R"(", "first_call": )" << first_call << R"(, "seconds": )"
+         << cost.seconds << R"(, "launches": )" << cost.launches << R"(, "sample": [)"
+         << sample(call(), workload.samples) << ']';
+  print_line(workload, fields.str());
 }
 
-void time_workload(const Workload& workload) {
+void time_program(const Workload& workload, const bench::Body& body) {
   const Arrays on_host = workload.inputs(), arguments = bench::to_device(on_host);
   const Vars inputs = bench::inputs_like(on_host);
 
   const auto built = Clock::now();
-  const sx::Function f = sx::function(inputs, workload.body(inputs));
+  const sx::Function f = sx::function(inputs, body(inputs));
   measure(workload, "function", built, [&] { return f.call(arguments)[0]; });
   if (workload.latency) {
     measure(workload, "host_to_host", Clock::now(), [&] { return f.call(on_host)[0].to(sx::Device::cpu()); });
   }
+}
+
+/// One call for each step, with the weights in shared variables. The last bias, which starts at zero, is
+/// checked.
+void time_program(const Workload& workload, const bench::Training& training) {
+  const Arrays first = workload.inputs();
+  const std::size_t count = first.size() - 2;
+
+  const auto built = Clock::now();
+  std::vector<sx::Shared> weights;
+  for (std::size_t k = 0; k < count; ++k) weights.push_back(sx::shared(first[k]));
+  const Vars w(weights.begin(), weights.end());
+  const Vars slopes = grad(training.loss(w, sx::shared(first[count]), sx::shared(first[count + 1])), w);
+  sx::Options options;
+  for (std::size_t k = 0; k < count; ++k)
+    options.updates.emplace_back(weights[k], w[k] - training.rate * slopes[k]);
+  const sx::Function step = sx::function({}, {}, options);
+  measure(workload, "function", built, [&] {
+    for (std::size_t k = 0; k < count; ++k) weights[k].set_value(first[k]);
+    for (int i = 0; i < training.steps; ++i) step();
+    return weights.back().get_value();
+  });
+}
+
+/// False if it fails, which must not cost the other rows.
+bool time_workload(const Workload& workload) try {
+  std::visit([&](const auto& program) { time_program(workload, program); }, workload.program);
+  return true;
+} catch (const std::exception& error) {
+  print_error(workload, error);
+  return false;
 }
 
 int print_usage() {
@@ -180,7 +127,9 @@ int main(int argc, char** argv) try {
     std::erase_if(chosen, [&](const Workload& workload) { return !names.contains(workload.name); });
     if (chosen.size() != names.size()) return print_usage();
   }
-  for (const Workload& workload : chosen) time_workload(workload);
+  bool all_ran = true;
+  for (const Workload& workload : chosen) all_ran &= time_workload(workload);
+  return all_ran ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << "workloads: " << error.what() << '\n';
   return 1;
