@@ -17,8 +17,9 @@ from functools import cache, partial
 from pathlib import Path
 
 ROOT = Path(__file__).absolute().parent.parent
+# From version 22 on it leaves system headers out, which makes it three times faster.
 TIDY = [
-    "clang-tidy-16",
+    "clang-tidy-22",
     "--quiet",
     "--warnings-as-errors=*",
     # The database holds g++'s options.

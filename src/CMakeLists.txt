@@ -24,6 +24,7 @@ symx_embed(cpu_libm_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_libm
 symx_embed(formula_constants ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/formula_constants.hpp)
 symx_embed(sort_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/sort.cuh)
 symx_embed(batch_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/batch.cuh)
+symx_embed(lu_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/lu.cuh)
 symx_embed(signature_probe ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/signature.cuh)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

@@ -207,6 +207,32 @@ TEST_P(RandomTiles, BatchesOfTinyMatrices) {
   });
 }
 
+TEST_P(RandomTiles, TinyMatricesThatAreReadAtAnOffset) {
+  check_family(8, "map over records", [](Case& c) -> Vars {
+    const int count = c.near(128, 3, 5);
+    const Var x = c.input(DType::float32, {11, count, 3, 4}, false),
+              b = c.input(DType::float32, {count, 4, 3}, false);
+    const Var k = c.given(c.random.between(1, 7));
+    return {matmul(c.random.one_of<Var>({roll(x, 1, 0)(0), sx::concatenate({x, x * 2}, 0)(k),
+                                         pad(x, {{1, 1}, {0, 0}, {0, 0}, {0, 0}}, sx::Edge::nearest)(k + 1),
+                                         roll(x(0), k, 1)}),
+                   b)};
+  });
+}
+
+TEST_P(RandomTiles, AStoredIndexIsNotReadFromAHalo) {
+  const sx::Flags clamping("bounds=clamp");
+  Case c(1);
+  const Var table = c.input(DType::float32, {2, 20}, false);
+  const Vars results =
+      sx::repeat(9, {c.input(DType::float32, {200, 300}, false)}, [&](const Vars& s, const Var&) {
+        const Var i = cast(rint(exp(sin(s[0])) * cos(s[0]) * tanh(s[0]) + 5.25), DType::int32);
+        const Var p = table(0, i), q = table(1, i);
+        return Vars{roll(p, 1, 0) + p + roll(q, -1, 0) + q};
+      });
+  EXPECT_THAT(c.check(results), testing::Not(testing::HasSubstr("time tile")));
+}
+
 TEST_P(RandomTiles, ReductionsThatTheirUsersFinish) {
   check_family(6, "run first by every block", [](Case& c) {
     const DType dtype = c.random.chance(0.5) ? DType::int64 : DType::float64;

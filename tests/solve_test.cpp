@@ -149,6 +149,34 @@ TEST_P(Solve, Batches) {
   cases.check();
 }
 
+TEST_P(Solve, BatchesTooLargeForSharedMemory) {
+  MatrixCases cases;
+  add_square(cases, DType::complex128, {3, 57, 57}, {57});
+  add_square(cases, DType::float32, {5, 131, 131}, {131});
+  cases.check();
+}
+
+TEST_P(Solve, LargeInverses) {
+  MatrixCases cases;
+  for (const auto& [dtype, shape] :
+       {std::pair<DType, Shape>{DType::float64, {2, 777, 777}}, {DType::complex64, {513, 513}}}) {
+    // Near a permutation that is not its own inverse.
+    const std::int64_t n = shape[1];
+    const Array a = edited(random_entries(dtype, shape), [&](const Cell& cell) {
+      return cell.value * (0.3L / std::sqrt(static_cast<long double>(n))) +
+             Number(cell.column == (5 * cell.row + cell.entry) % n);
+    });
+    const Array probes = random_entries(dtype, batched_like(a, {n, 3}), 2);
+    cases.add(
+        "inv", {a}, [](const Vars& v) { return Vars{inv(v[0])}; },
+        [=](const Arrays& got) {
+          EXPECT_TRUE(
+              matches(eigen::product(a, eigen::product(got[0], probes)), probes, rounding_of(a, kCondition)));
+        });
+  }
+  cases.check();
+}
+
 TEST_P(Solve, BatchesBroadcast) {
   MatrixCases cases;
   for (const int n : {3, 17}) {

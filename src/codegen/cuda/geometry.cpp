@@ -77,14 +77,14 @@ void deal_columns(const Kernel& kernel, Geometry& geometry, int most_packs) {
   geometry.packs = most_packs;
 }
 
-/// The smallest teams that fill the card, since each ends by combining all the sums of its tile.
+/// Small teams, since each ends by combining all the sums of its tile. A tile's rows hide latency as threads
+/// would: 16,384 bodies ran 1.2 times faster on an eighth of the card's threads than on all of them.
 void deal_tiles(const Kernel& kernel, Geometry& geometry, const Target& target) {
   const Domain& domain = kernel.domain;
   geometry.team =
       domain.inner == 0
           ? kBlock
-          : std::max(kWarp, power_of_two_above(
-                                target.threads() / TUNE("FILL", 1) / domain.count(domain.outer()), kBlock));
+          : std::max(kWarp, power_of_two_above(target.threads() / 8 / domain.count(domain.outer()), kBlock));
   geometry.rows_in_block = kBlock / geometry.team;
   geometry.packs = domain.inner == 0 ? 1 : 32;
 }

@@ -62,7 +62,7 @@ class ProductEmitter final : public ThreadPrinter {
       : ThreadPrinter(kernel, buffers),
         product_(*find_product(kernel)),
         depth_axis_(std::countr_zero(domain_.inner)),
-        side_(count_tiles(domain_, product_, 32) >= TUNE("BIG", target.multiprocessors) ? 32 : 16),
+        side_(count_tiles(domain_, product_, 32) >= target.multiprocessors ? 32 : 16),
         each_(side_ * side_ / kBlock) {}
 
   Section emit() {
@@ -102,9 +102,9 @@ class ProductEmitter final : public ThreadPrinter {
     std::int64_t cost = 1;
     for (const ExprId id : undefined(factors))
       cost += kernel_[id].kind == Expr::kApply ? info(kernel_[id].op).cost : 1;
-    const std::int64_t wanted = std::min(
-        {static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(domain_.count(domain_.inner))),
-         TUNE("PANEL", kPanelBytes) / side_ / size_bytes(dtype), kMostUnrolledCost * kBlock / side_ / cost});
+    const std::int64_t wanted =
+        std::min({static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(domain_.count(domain_.inner))),
+                  kPanelBytes / side_ / size_bytes(dtype), kMostUnrolledCost * kBlock / side_ / cost});
     return static_cast<int>(std::bit_floor<std::uint64_t>(std::max(wanted, std::int64_t{64} / each_)));
   }
 

@@ -33,8 +33,8 @@ std::vector<Records> find_records(const Kernel& kernel, bool stored) {
     const Size stride = access.address.stride(0).value_or(0);
     const Size& place = access.address.offset();
     if (own.places.empty()) own.length = stride.value();
-    own.is_regular = own.is_regular && stride == own.length && place.is_constant() && place.value() >= 0 &&
-                     place.value() < own.length;
+    own.is_regular = own.is_regular && access.address.terms().size() == 1 && stride == own.length &&
+                     place.is_constant() && place.value() >= 0 && place.value() < own.length;
     own.places.try_emplace(place.value(), access);
   }
   std::vector<Records> found;
@@ -120,7 +120,7 @@ class RecordEmitter final : public ThreadPrinter {
 bool suits_records(const Kernel& kernel, const Target& target) {
   const Domain& domain = kernel.domain;
   if (domain.extents.size() != 1 || domain.inner != 0 || kernel.scatter || kernel.is_tiled ||
-      domain.count(domain.all()) < std::int64_t{target.multiprocessors} * kThreads || !TUNE("RECORDS", 1))
+      domain.count(domain.all()) < std::int64_t{target.multiprocessors} * kThreads)
     return false;
   const std::vector<Records> all = concatenated(find_records(kernel, false), find_records(kernel, true));
   return std::any_of(all.begin(), all.end(), [](const Records& own) {

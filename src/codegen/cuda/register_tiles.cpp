@@ -131,6 +131,7 @@ Kernel share_reads_among_rows(Kernel kernel, const Target& target) {
   constexpr std::int64_t kShortestRow = 512;
   constexpr std::int64_t kMostCost = 400;
   constexpr std::int64_t kMostStateWords = 24;
+  constexpr std::int64_t kMostRows = 8;
   const Domain& domain = kernel.domain;
   if (kernel.running != Kernel::kNo || domain.count(domain.inner) < kShortestRow ||
       row_stores(kernel).size() < kernel.stores.size())
@@ -148,8 +149,8 @@ Kernel share_reads_among_rows(Kernel kernel, const Target& target) {
   }
   const Size extent = domain.extents[axis];
   const std::int64_t pairs = domain.count(domain.all());
-  const std::int64_t most = std::min({TUNE("ROWS", 8), extent.value() / 4, kMostCost / cost_of(kernel),
-                                      kMostStateWords / state_words, pairs / (8 * target.threads())});
+  const std::int64_t most = std::min({kMostRows, extent.value() / 4, kMostCost / cost_of(kernel),
+                                      kMostStateWords / state_words, pairs / (16 * target.threads())});
   if (most < 2) return kernel;
   const auto rows = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(most));
   Region region{.domain = domain, .is_tiled = true};

@@ -5,8 +5,6 @@
 
 namespace symx::cuda {
 
-#define TUNE(name, value) \
-  (std::getenv("TUNE_" name) ? std::int64_t(std::atol(std::getenv("TUNE_" name))) : std::int64_t(value))
 inline constexpr int kWarp = 32;
 inline constexpr int kBlock = 256;
 

@@ -116,7 +116,7 @@ class Emitter final : public ThreadPrinter {
     constexpr std::int64_t kMostUnrolledCost = 400;
     const bool has_rows = domain_.outer() != (kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0);
     out_.line("const idx last = least<idx>(first + {}, end);", geometry_.tile());
-    out_.line("#pragma unroll {}", has_rows && cost_of(kernel_) <= kMostUnrolledCost ? TUNE("UNROLL", 2) : 1);
+    out_.line("#pragma unroll {}", has_rows && cost_of(kernel_) <= kMostUnrolledCost ? 2 : 1);
     block(fmt::format("for (idx position = first; position < last; position += {})", geometry_.team),
           [&] { point(pass, "position"); });
   }

@@ -16,6 +16,8 @@ constexpr double kSharedAccessCost = 2;
 constexpr std::int64_t kMostPatchCost = 2000;  // for compile time
 
 constexpr std::int64_t kDeepest = 64;
+/// A third block leaves each too few registers for its patch: a five-point stencil ran 12% slower.
+constexpr std::int64_t kMostResident = 2;
 
 /// For each cell.
 struct Costs {
@@ -95,10 +97,9 @@ std::optional<TimeTile> choose_time_tile(const Stencil& stencil, Buffers buffers
     // Blocks that share a multiprocessor hide each other's loads and barriers.
     const std::int64_t resident =
         target.shared_bytes / ((tile.cells() + 2 * tile.spare_cells) * costs.shared_bytes);
-    tile.resident = static_cast<int>(
-        std::min({resident, TUNE("RES", 3), std::int64_t{target.resident_threads / kBlock}}));
+    tile.resident =
+        static_cast<int>(std::min({resident, kMostResident, std::int64_t{target.resident_threads / kBlock}}));
     if (resident < 1 || (element_count(patch) * costs.work > kMostPatchCost && patch != patches.back()) ||
-        element_count(patch) > TUNE("PATCH", 99) ||
         !std::equal(tile.extents.begin(), tile.extents.end(), stencil.period.begin(), std::less_equal()))
       continue;
     // A small patch shares fewer of its loads.
@@ -106,7 +107,6 @@ std::optional<TimeTile> choose_time_tile(const Stencil& stencil, Buffers buffers
     for (tile.depth = 2; tile.depth <= kDeepest; ++tile.depth) {
       const Margins& halo = halos[tile.depth];
       if (std::min(tile.kept(halo, 0), tile.kept(halo, halo.size() - 1)) < 1) break;
-      if (TUNE("DEPTH", tile.depth) != tile.depth) continue;
       const auto depth = static_cast<double>(tile.depth);
       const auto cells = static_cast<double>(
           std::max<std::int64_t>(tile.blocks(stencil, halo), 2 * target.multiprocessors) * tile.cells());

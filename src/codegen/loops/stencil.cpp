@@ -93,6 +93,7 @@ class Finder {
     const Box whole = whole_box(stage.kernel.domain);
     for (const Expr& expr : stage.kernel.exprs) {
       if (is_field(expr) && (whole.empty() || !stencil_.position_of(expr))) return false;
+      if (expr.kind == Expr::kLoad && may_trust_a_field(stage.kernel, expr)) return false;
     }
     for (int axis = 0; axis < std::ssize(whole); ++axis) {
       const Span interior = stencil_.interior[axis];
@@ -107,6 +108,13 @@ class Finder {
   bool is_field(const Expr& expr) const {
     return expr.kind == Expr::kLoad && stencil_.fields.contains(expr.source) &&
            !stencil_.fields.at(expr.source).empty();
+  }
+
+  /// An offset that an earlier stage made safe is not so in a tile's halo, where fields may hold anything.
+  bool may_trust_a_field(const Kernel& kernel, const Expr& load) const {
+    return !load.operands.empty() && std::ranges::any_of(needed_by(kernel, load.operands), [&](ExprId id) {
+      return is_field(kernel[id]) && kernel[id].dtype == DType::int64;
+    });
   }
 
   /// A load that its guard never chooses in the box does not count.

@@ -53,6 +53,7 @@ struct RoutineSpec {
   bool lower = false;
   bool scaled = false;       // a transform is divided by its size
   bool values_only = false;  // of a bare eigh or svd
+  bool inverts = false;      // the b of a bare solve is the identity
   /// It is a call just as the library takes it. graph/routines/call.hpp says what that changes.
   bool is_bare = false;
   bool nested = false;                     // one array of a convolution must fit within the other

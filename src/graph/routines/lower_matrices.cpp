@@ -109,10 +109,10 @@ Var lower_solve(const Lowering& lowering, bool is_tiny) {
                     ? lowering.spread(0)
                     : make_broadcast(cast(above_diagonal(lu.a) == 0, lu.a.dtype()),
                                      concatenated(lowering.batch, last_extents(lu.a, 2)));
-  const Var x = is_tiny
-                    ? tiny::solve(lu, b, static_cast<int>(lowering.core_shape(0)[0]), routine.spec.adjoint)
-                    : call_solver({.kind = kSolve, .adjoint = routine.spec.adjoint}, lowering,
-                                  routine.arrays.size() - 3, b);
+  const RoutineSpec spec{
+      .kind = kSolve, .adjoint = routine.spec.adjoint, .inverts = routine.spec.kind == kInverse};
+  const Var x = is_tiny ? tiny::solve(lu, b, static_cast<int>(lowering.core_shape(0)[0]), spec.adjoint)
+                        : call_solver(spec, lowering, routine.arrays.size() - 3, b);
   return nan_unless(lu.is_regular, x, 2);
 }
 

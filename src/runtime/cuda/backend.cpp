@@ -245,8 +245,7 @@ Target target(int ordinal) {
           .compute_capability = capability_of(ordinal),
           .resident_threads = attribute_of(ordinal, kResidentThreads),
           .shared_bytes = attribute_of(ordinal, kMostSharedBytes),
-          .overlaps_launches = capability_of(ordinal) >= 90 && version >= kFirstDriverToRecordOverlaps &&
-                               !std::getenv("TUNE_NOPDL")};
+          .overlaps_launches = capability_of(ordinal) >= 90 && version >= kFirstDriverToRecordOverlaps};
 }
 
 void wait_for_all() {

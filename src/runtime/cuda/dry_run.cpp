@@ -19,6 +19,8 @@ void check_calls(const std::vector<Instruction>& list, int compute_capability, c
     if (!std::holds_alternative<LibraryCall>(instruction.action)) continue;
     const RoutineCall& call = *std::get<LibraryCall>(instruction.action).routine;
     if (call.kind() <= RoutineSpec::kSvd) compile(batch_source(), compute_capability, settings);
+    if (call.kind() <= RoutineSpec::kSolve)
+      compile(lu_source(call.cores[0].dtype), compute_capability, settings);
     if (call.kind() == RoutineSpec::kArgsort)
       compile(sort_source(call.cores[0].dtype), compute_capability, settings);
     if (call.kind() == RoutineSpec::kUserOp) check_user_op(call, compute_capability, settings);

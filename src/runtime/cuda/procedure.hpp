@@ -48,6 +48,7 @@ std::unique_ptr<Procedure> prepare_user_op(Gpu& gpu, const RoutineCall& call, co
 // These need no GPU.
 std::string sort_source(DType dtype);
 std::string batch_source();
+std::string lu_source(DType dtype);
 void check_user_op(const RoutineCall& call, int compute_capability, const Settings& settings);
 
 }  // namespace symx::cuda

@@ -12,17 +12,23 @@ constexpr std::string_view kBatchKernels =
 #include "embedded/batch_kernels.inc"
     ;
 enum BatchKernel : std::uint8_t { kPointAtEntries, kCopySingles, kCopyDoubles };
+constexpr std::string_view kLuKernels =
+#include "embedded/lu_kernels.inc"
+    ;
+enum LuKernel : std::uint8_t { kFactorize, kFollowRows, kGatherColumns };
 constexpr int kBlock = 256;
 
 /// The batched routines lay entries and columns along the axes of a grid, which end at 65,535.
 constexpr std::int64_t kMostAtOnce = 1 << 15;
 constexpr int kLongestForJacobi = 32;
 
-// Of cublasFillMode_t, cublasSideMode_t and cublasDiagType_t.
+// Of cublasFillMode_t, cublasSideMode_t, cublasDiagType_t and cublasOperation_t.
 constexpr int kLower = 0;
 constexpr int kUpper = 1;
 constexpr int kLeft = 0;
 constexpr int kNotUnit = 0;
+constexpr int kUnit = 1;
+constexpr int kPlain = 0;
 
 /// A place for each of a procedure's temporaries.
 class Scratch {
@@ -72,7 +78,7 @@ class Solver : public GpuProcedure {
   std::string symmetric(const char* method) const {
     return (is_complex(dtype_) ? "heev" : "syev") + std::string(method);
   }
-  int operation() const { return !spec_.adjoint ? 0 : is_complex(dtype_) ? 2 : 1; }
+  int operation() const { return !spec_.adjoint ? kPlain : is_complex(dtype_) ? 2 : 1; }
   int triangle() const { return spec_.lower ? kLower : kUpper; }
   int job() const { return spec_.values_only ? 0 : 1; }
 
@@ -185,7 +191,6 @@ class Batched final : public Solver {
     };
     int bad_argument = 0;
     switch (spec_.kind) {
-      case kLu: return blas("getrfBatched", n_, pointers_to(0), n_, result(1), result(2), count);
       case kSolve:
         blas("getrsBatched", operation(), m_, n_, pointers_to(1), m_, first.array(2).bytes, pointers_to(0),
              m_, &bad_argument, count);
@@ -222,6 +227,88 @@ class Batched final : public Solver {
   std::int64_t right_ = 0;
 };
 
+std::shared_ptr<const GpuModule> load_lu_kernels(Gpu& gpu, DType dtype, const Settings& settings) {
+  return gpu.load(lu_source(dtype), {"factorize", "follow_rows", "gather_columns"}, settings);
+}
+
+/// cuBLAS's getrfBatched stops at the first zero pivot, and squares complex numbers in its search for one.
+class BatchedLu final : public GpuProcedure {
+ public:
+  BatchedLu(Gpu& gpu, const RoutineCall& call, const Settings& settings)
+      : GpuProcedure(gpu, call), kernels_(load_lu_kernels(gpu, call.cores[0].dtype, settings)) {}
+
+  bool can_be_replayed() const override { return true; }
+
+  void submit(Stream stream, Addresses addresses, std::byte* /*scratch*/) const override {
+    constexpr std::int64_t kMostSharedBytes = 47 << 10;
+    constexpr std::int64_t kLongestGrid = 1 << 30;
+    int n = call_.rows();
+    bool has_room = call_.cores[0].bytes() <= kMostSharedBytes;
+    const std::int64_t threads = 32 * std::clamp(n / 8, 1, 16);
+    for (std::int64_t first = 0; first < call_.count; first += kLongestGrid) {
+      const BatchEntry entry(call_, addresses, first);
+      std::array results{entry.result(0).bytes, entry.result(1).bytes, entry.result(2).bytes};
+      std::array<void*, 5> arguments{&results[0], &results[1], &results[2], &n, &has_room};
+      const LaunchShape shape{{std::min(kLongestGrid, call_.count - first), 1, 1},
+                              {threads, 1, 1},
+                              has_room ? call_.cores[0].bytes() : 0};
+      kernels_->launch_on(stream, kFactorize, shape, arguments.data());
+    }
+  }
+
+ private:
+  std::shared_ptr<const GpuModule> kernels_;
+};
+
+/// cuSOLVER has no getri. This interchanges columns at the end rather than rows at the start, so that the
+/// identity stays triangular while L is taken off, which saves a third of getrs's work.
+class Inverse final : public Solver {
+ public:
+  static constexpr int kShortest = 512;
+
+  Inverse(Gpu& gpu, const RoutineCall& call, const Settings& settings)
+      : Solver(gpu, call),
+        kernels_(load_lu_kernels(gpu, dtype_, settings)),
+        unordered_(scratch_.take(call.cores[0].bytes())),
+        places_(scratch_.take(n_ * std::int64_t{sizeof(int)})) {}
+
+  void submit(Stream stream, Addresses addresses, std::byte* scratch) const override {
+    std::byte* const x = scratch + unordered_;
+    for (std::int64_t number = 0; number < call_.count; ++number) {
+      const BatchEntry entry(call_, addresses, number);
+      std::byte* const factors = entry.array(1).bytes;
+      gpu_.backend.copy(x, entry.result(0).bytes, call_.cores[0].bytes());
+      take_off_lower(factors, x);
+      blas("trsm_v2", kLeft, kUpper, kPlain, kNotUnit, n_, n_, one_.data(), factors, n_, x, n_);
+      kernels_->launch_on(stream, kFollowRows, ceil_div(n_, kBlock), kBlock, scratch + places_,
+                          entry.array(2).bytes, n_);
+      kernels_->launch_on(stream, kGatherColumns, n_, kBlock, entry.result(0).bytes, x, scratch + places_,
+                          n_);
+    }
+  }
+
+ private:
+  void take_off_lower(std::byte* factors, std::byte* x) const {
+    const auto at = [&](std::byte* matrix, std::int64_t row, std::int64_t column) {
+      return matrix + (column * n_ + row) * size_bytes(dtype_);
+    };
+    const auto panel = static_cast<int>(round_up(n_ / 8, 256));
+    for (int first = 0; first < n_; first += panel) {
+      const int end = std::min(first + panel, n_);
+      blas("trsm_v2", kLeft, kLower, kPlain, kUnit, end - first, end, one_.data(), at(factors, first, first),
+           n_, at(x, first, 0), n_);
+      if (end == n_) break;
+      blas("gemm_v2", kPlain, kPlain, n_ - end, end, end - first, minus_one_.data(), at(factors, end, first),
+           n_, at(x, first, 0), n_, one_.data(), at(x, end, 0), n_);
+    }
+  }
+
+  std::shared_ptr<const GpuModule> kernels_;
+  std::int64_t unordered_;
+  std::int64_t places_;
+  alignas(16) std::array<std::uint64_t, 2> minus_one_ = Scalar(-1, dtype_).bits();
+};
+
 /// A batched routine gives each matrix a block of threads, which a few large ones would not fill the card
 /// with.
 bool suits_batches(const RoutineCall& call) {
@@ -234,8 +321,18 @@ bool suits_batches(const RoutineCall& call) {
 
 std::string batch_source() { return std::string(kBatchKernels); }
 
+std::string lu_source(DType dtype) {
+  return fmt::format("template <class R>\nstruct Complex;\nusing Real = {};\nusing Number = {};\n\n{}",
+                     real_dtype(dtype) == DType::float32 ? "float" : "double",
+                     is_complex(dtype) ? "Complex<Real>" : "Real", kLuKernels);
+}
+
 std::unique_ptr<Procedure> prepare_solver(Gpu& gpu, const RoutineCall& call, const Settings& settings) {
+  if (suits_batches(call) && call.kind() == kLu) return std::make_unique<BatchedLu>(gpu, call, settings);
   if (suits_batches(call)) return std::make_unique<Batched>(gpu, call, settings);
+  if (call.spec->inverts && !call.spec->adjoint && call.rows() == call.columns() &&
+      call.rows() >= Inverse::kShortest)
+    return std::make_unique<Inverse>(gpu, call, settings);
   return std::make_unique<OneAtATime>(gpu, call);
 }
 
