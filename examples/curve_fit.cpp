@@ -9,6 +9,7 @@
 #include <iostream>
 #include <optional>
 #include <span>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -28,9 +29,8 @@ namespace {
 
 constexpr std::string_view kUsage =
     "[PLOT.svg [FILE.csv FORMULA [NAME=GUESS...]]]\n"
-    "Fits the formula by least squares. The first numeric column is x, and the second is y. Every name but "
-    "x\n"
-    "and pi is a parameter, which starts from its guess or from 1. For example:\n"
+    "Fits the formula by least squares. The first numeric column is x, and the second is y. Every name\n"
+    "but x and pi is a parameter, which starts from its guess or from 1. For example:\n"
     "  curve_fit fit.svg cooling.csv 'room + rise * exp(-x / tau)' rise=70 tau=10\n"
     "A formula has + - * / ^, exp, log, sqrt, abs, sin, cos, tan, atan, tanh and erf.\n"
     "The defaults are curve_fit.svg, and a noisy peak on a background.";
@@ -38,6 +38,8 @@ constexpr std::string_view kUsage =
 constexpr int kMostSteps = 10'000;
 // Damping beyond these is lost in rounding, or leaves a step that is.
 constexpr double kLeastDamping = 1e-30, kMostDamping = 1e16;
+// From a poor guess, a long first step can land where the curve is flat, and there is no way back.
+constexpr double kFirstDamping = 1e3;
 
 struct Points {
   std::string x_name = "x", y_name = "y";
@@ -56,6 +58,15 @@ struct Fit {
   int steps;
 };
 
+/// Shows which parameter ran away, and any name that was not meant as a parameter, such as e.
+std::string describe(const Model& model, const Array& values) {
+  const std::vector<double> numbers = values.to_vector<double>();
+  std::ostringstream text;
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    text << (i > 0 ? " " : "") << model.names[i] << '=' << numbers[i];
+  return text.str();
+}
+
 /// Each step solves the linearised problem, with a penalty on its length that grows when a step fails.
 Fit levenberg_marquardt(const Model& model, const Points& points) {
   const Var &p = model.parameters, y = sx::constant(points.y);
@@ -70,12 +81,13 @@ Fit levenberg_marquardt(const Model& model, const Points& points) {
   const Var move = lstsq(penalised, sx::concatenate({residuals, zeros_like(p)})) / scales;
   const sx::Function propose = sx::function({p, old_scales, damping}, {p + move, scales}, on_points);
 
-  Array values = model.guesses, scales_so_far{1e-100};
+  // The scales have their final shape from the start, so that one compilation serves every step.
+  Array values = model.guesses, scales_so_far = std::vector<double>(model.guesses.size(), 1e-100);
   auto least = cost(values).item<double>();
   if (!std::isfinite(least))
     throw std::runtime_error("the formula is not finite at every x: try other guesses");
   int steps = 0;
-  for (double lambda = 1; lambda < kMostDamping && steps < kMostSteps; ++steps) {
+  for (double lambda = kFirstDamping; lambda < kMostDamping && steps < kMostSteps; ++steps) {
     const sx::Outputs proposal = propose(values, scales_so_far, lambda);
     scales_so_far = proposal[1];
     if (const auto next = cost(proposal[0]).item<double>(); next < least) {
@@ -96,12 +108,12 @@ Fit levenberg_marquardt(const Model& model, const Points& points) {
   const Var is_minimum = vector_norm(matmul(residuals, u)) <= 1e-2 * spread + 1e-12 * vector_norm(y);
   const sx::Outputs end = sx::function({p}, {errors, s(-1) > 1e-12 * s(0), is_minimum}, on_points)(values);
   if (!end[1].item<bool>()) {
-    throw std::runtime_error(
-        "the points do not fix every parameter where the fit ended: try other guesses, or fewer parameters");
+    throw std::runtime_error("the points do not fix every parameter where the fit ended, at " +
+                             describe(model, values) + ": try other guesses, or fewer parameters");
   }
   if (!end[2].item<bool>()) {
-    throw std::runtime_error("no minimum was found in " + std::to_string(steps) +
-                             " steps: try other guesses");
+    throw std::runtime_error("no minimum was found in " + std::to_string(steps) + " steps, which ended at " +
+                             describe(model, values) + ": try other guesses");
   }
   return {values.to_vector<double>(), end[0].to_vector<double>(), least, steps};
 }

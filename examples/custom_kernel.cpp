@@ -113,5 +113,9 @@ void run(const examples::Arguments& arguments) {
 
 int main(int argc, char** argv) {
   return examples::run_main(argc, argv,
-                            {.name = "custom_kernel", .usage = kUsage, .most_arguments = 1, .run = run});
+                            {.name = "custom_kernel",
+                             .usage = kUsage,
+                             .most_arguments = 1,
+                             .run = run,
+                             .follows_device_flag = false});
 }

@@ -109,13 +109,14 @@ void draw(std::string_view path, const Points& points, const Process& process) {
                             examples::kSecondColour};
   };
   examples::write_plot(
-      path, {.title = "A Gaussian process is least sure where it has no points",
-             .x_label = "x",
-             .y_label = "y",
-             .series = {{.name = "points", .x = points.x, .y = points.y, .mark = examples::Mark::dots},
-                        line("mean", 1, examples::Mark::line),
-                        line("two standard deviations", 2, examples::Mark::dashes),
-                        line("", 3, examples::Mark::dashes)}});
+      path,
+      {.title = "A Gaussian process is least sure where it has no points",
+       .x_label = "x",
+       .y_label = "y",
+       .series = {{.name = "points", .x = points.x, .y = points.y, .mark = examples::Mark::dots},
+                  line("mean", 1, examples::Mark::line),
+                  line("two standard deviations of the curve, without noise", 2, examples::Mark::dashes),
+                  line("", 3, examples::Mark::dashes)}});
   std::cout << "plot: " << path << '\n';
 }
 

@@ -44,5 +44,9 @@ void run(const examples::Arguments& arguments) {
 
 int main(int argc, char** argv) {
   return examples::run_main(argc, argv,
-                            {.name = "matrix_inverse", .usage = kUsage, .most_arguments = 1, .run = run});
+                            {.name = "matrix_inverse",
+                             .usage = kUsage,
+                             .most_arguments = 1,
+                             .run = run,
+                             .follows_device_flag = false});
 }

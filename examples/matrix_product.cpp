@@ -42,5 +42,9 @@ void run(const examples::Arguments& arguments) {
 
 int main(int argc, char** argv) {
   return examples::run_main(argc, argv,
-                            {.name = "matrix_product", .usage = kUsage, .most_arguments = 1, .run = run});
+                            {.name = "matrix_product",
+                             .usage = kUsage,
+                             .most_arguments = 1,
+                             .run = run,
+                             .follows_device_flag = false});
 }

@@ -168,6 +168,8 @@ set(corner " 2 +8 +4\\.1 +0\\.9\n")
 paint_corner(plain_grey "0 " "15 ")
 add_frame_test(ReadsPlainGreyWithComments "P2 # a\r\n#b\r\n6#c\r\n4\r\n15\r\n# d\r\n${plain_grey}" "${corner}")
 paint_corner(plain_colour "0 0 0\n" "65535\t65535\t65535\n")
+string(ASCII 239 187 191 byte_order_mark)
+add_frame_test(SkipsAByteOrderMark "${byte_order_mark}P2 6 4 15 ${plain_grey}" "${corner}")
 add_frame_test(ReadsPlainColour "P3 6 4 65535 ${plain_colour}" "${corner}")
 # CMake cannot write a zero byte. Raw samples that look like spaces and comments are samples all the same.
 string(ASCII 1 one)
@@ -193,6 +195,12 @@ add_example_test(MotionDetectionNamesAMissingFile "absent\\.pgm: cannot be read"
 
 add_example_test(FftConvolutionTakesAKernelWiderThanItsImage "picture: " fft_convolution wide.png 3 10)
 add_example_test(IntegralsNamesABadCount "intervals must be from 1 to 100000, not '0'" integrals 0)
+foreach(example matrix_product matrix_inverse custom_kernel)
+  add_example_test(HelpOffersNoDeviceFlag/${example} "usage: ${example}" ${example} --help)
+  set_tests_properties(Examples.HelpOffersNoDeviceFlag/${example} PROPERTIES FAIL_REGULAR_EXPRESSION "SYMX_FLAGS")
+endforeach()
+add_file_test(GaussianProcessSaysWhatItsBandIs GaussianProcessFindsTheLikeliestSettings/cpu gaussian_process_cpu.svg
+  "of the curve, without noise</text>")
 add_example_test(MatrixInverseNamesABadSize "rows must be from 1 to 16384, not 'big'" matrix_inverse big)
 
 function(add_fit_test name expected_output)
@@ -208,8 +216,22 @@ add_fit_test(PointsIntoABadFormula "needs one of . - . / . at 'x'" "a + 2x")
 add_fit_test(NamesAnUnknownFunction "no function 'ln'.* log," "a * ln(x)")
 add_fit_test(NamesABadGuess "as in a=2\\.5, and 'c=1' does not" "a * x" c=1)
 add_fit_test(RefusesAnInfiniteStart "not finite at every x" "a / x")
-add_fit_test(RefusesRedundantParameters "do not fix every parameter" "a * b * x")
+add_fit_test(RefusesRedundantParameters "do not fix every parameter.* at a=[^ ]+ b=[^ ]+: " "a * b * x")
+add_fit_test(SaysWhereItGaveUp "no minimum .* ended at c=[^ ]+ a=[^ ]+: " "c - sqrt(a * x)")
+string(REPEAT " + 0" 16 zeros)
+add_fit_test(TakesALongFormula "${cooling}" "room + rise * exp(-x / tau)${zeros}" tau=10)
+add_file_test(CurveFitShrinksALongTitle CurveFitTakesALongFormula TakesALongFormula.svg "font-size='11[.0-9]*'>room")
 
 file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/markup.csv" "t,R&D <5>\n1700000000.1,1\n1700000000.2,2\n1700000000.4,3\n")
 add_example_test(CurveFitTakesLargeTimes "plot: " curve_fit markup.svg markup.csv "a + b * (x - 1.7e9)")
 add_file_test(CurveFitEscapesItsLabels CurveFitTakesLargeTimes markup.svg ">1700000000</text>.*>R&amp.D &lt.5&gt.</text>")
+
+string(ASCII 176 latin_degree)
+file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/latin.csv" "µs,${latin_degree}C\n1,1\n2,2\n4,3\n")
+add_example_test(CurveFitTakesLatinLabels "plot: " curve_fit latin.svg latin.csv "a + b * x")
+add_file_test(CurveFitWritesOnlyUtf8 CurveFitTakesLatinLabels latin.svg ">µs</text>.*>&#176.C</text>")
+
+# A bold first step takes the rate to where the curve is flat. The optimum is NumPy's.
+file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/rise.csv" "t,v\n1,165\n2,275\n4,399\n6,455\n9,486\n12,496\n")
+add_example_test(CurveFitStartsWithShortSteps " 500\\.027[0-9]* [^\n]* top\n +0\\.399848[0-9]* [^\n]* rate\n"
+  curve_fit rise.svg rise.csv "top * (1 - exp(-rate * x))")

@@ -75,6 +75,14 @@ std::vector<std::uint16_t> raw_samples(std::streambuf& file, std::size_t count, 
   return samples;
 }
 
+/// Editors on Windows put one before a plain picture.
+void skip_byte_order_mark(std::streambuf& file) {
+  for (const int byte : {0xef, 0xbb, 0xbf}) {
+    if (file.sgetc() != byte) return;
+    file.sbumpc();
+  }
+}
+
 bool is_format(const std::string& word) {
   return word == "P2" || word == "P3" || word == "P5" || word == "P6";
 }
@@ -105,6 +113,7 @@ void read_netpbm(const std::filesystem::path& path, const std::function<void(con
       fail("cannot be read: " + std::generic_category().message(errno));
     }
     if (std::filesystem::is_directory(path)) fail("it is a folder: name the frames in it");
+    skip_byte_order_mark(file);
     std::string format = next_word(file);
     if (format.empty()) fail("it is empty");
     if (!is_format(format)) {

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cwchar>
+#include <locale>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -64,13 +66,25 @@ struct Frame {
   double y(double value) const { return std::lerp(kBottom, kTop, up.fraction(value)); }
 };
 
+bool is_utf8(std::string_view text) {
+  const std::u8string bytes(text.begin(), text.end());
+  std::mbstate_t state{};
+  const auto& utf8 = std::use_facet<std::codecvt<char32_t, char8_t, std::mbstate_t>>(std::locale::classic());
+  return utf8.length(state, bytes.data(), bytes.data() + bytes.size(), bytes.size()) == std::ssize(bytes);
+}
+
+/// One stray byte makes a browser refuse the picture. Text that is not UTF-8 is taken for Latin-1, in which
+/// spreadsheets on Windows write degrees and micro.
 std::string to_svg(std::string_view text) {
+  const bool is_latin = !is_utf8(text);
   std::string escaped;
-  for (const char letter : text) {
-    escaped += letter == '<'   ? "&lt;"
-               : letter == '>' ? "&gt;"
-               : letter == '&' ? "&amp;"
-                               : std::string{letter};
+  for (const unsigned char letter : text) {
+    escaped += letter == '<'              ? "&lt;"
+               : letter == '>'            ? "&gt;"
+               : letter == '&'            ? "&amp;"
+               : letter < ' '             ? " "
+               : letter > 127 && is_latin ? "&#" + std::to_string(letter) + ';'
+                                          : std::string(1, static_cast<char>(letter));
   }
   return escaped;
 }
@@ -129,6 +143,13 @@ void draw_marks(std::ostream& svg, const Series& series, const std::vector<Pixel
   svg << "'/>\n";
 }
 
+/// A long one shrinks to fit.
+void draw_title(std::ostream& svg, std::string_view title) {
+  constexpr double kFullSize = 16, kWidthPerSize = 0.6;  // of a letter in a formula, in a wide font
+  const double size = std::min(kFullSize, (kWidth - kLeft) / (kWidthPerSize * title.size()));
+  draw_text(svg, kLeft, 28, "font-size='" + to_svg(std::floor(10 * size) / 10) + "'", title);
+}
+
 /// In a row between the title and the frame.
 void draw_legend(std::ostream& svg, const Plot& plot) {
   constexpr double kRow = kTop - 20, kSampleWidth = 20, kLetterWidth = 7;
@@ -150,7 +171,7 @@ void write_plot(const std::filesystem::path& path, const Plot& plot) {
   svg << "<svg xmlns='http://www.w3.org/2000/svg' width='" << kWidth << "' height='" << kHeight
       << "' viewBox='0 0 " << kWidth << ' ' << kHeight << "' font-family='sans-serif' font-size='13'>\n"
       << "<title>" << to_svg(plot.title) << "</title>\n<rect width='100%' height='100%' fill='white'/>\n";
-  draw_text(svg, kLeft, 28, "font-size='16'", plot.title);
+  draw_title(svg, plot.title);
   draw_axes(svg, frame, plot);
   for (const Series& series : plot.series) {
     std::vector<Pixel> pixels(series.x.size());

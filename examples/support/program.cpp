@@ -16,8 +16,8 @@ namespace {
 constexpr std::string_view kEraseLine = "\r\033[K";
 
 void print_usage(std::ostream& stream, const Program& program) {
-  stream << "usage: " << program.name << ' ' << program.usage
-         << "\nSYMX_FLAGS=device=gpu runs it on the GPU.\n";
+  stream << "usage: " << program.name << ' ' << program.usage << '\n';
+  if (program.follows_device_flag) stream << "SYMX_FLAGS=device=gpu runs it on the GPU.\n";
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ struct Program {
   std::string_view usage;  // what follows the name in the help
   std::size_t most_arguments;
   void (*run)(const Arguments& arguments);
+  bool follows_device_flag = true;
 };
 
 /// From a program that cannot go on without a GPU.
