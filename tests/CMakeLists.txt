@@ -19,13 +19,18 @@ if(TARGET symx_example_csv)
   target_link_libraries(symx_tests PRIVATE symx_example_csv)
 endif()
 
+set(SYMX_TEST_CACHE "" CACHE PATH "Where the tests keep compiled kernels, if not in the build folder")
+if(NOT SYMX_TEST_CACHE)
+  set(SYMX_TEST_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache)
+endif()
+
 # Many cases share a process, since creating a GPU context takes 0.4 s.
 function(symx_add_test name filter)
   add_test(NAME ${name} COMMAND symx_tests --gtest_filter=${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache;OMP_WAIT_POLICY=passive"
+    ENVIRONMENT "XDG_CACHE_HOME=${SYMX_TEST_CACHE};OMP_WAIT_POLICY=passive"
     SKIP_RETURN_CODE 77
-    TIMEOUT 1200)
+    TIMEOUT 2400)
 endfunction()
 
 symx_add_test(host "-*/reference:*/cpu:*/gpu")

@@ -77,7 +77,7 @@ TEST(Dot, HasEachNodeOnceAndQuotesNames) {
 
 TEST(Dot, TheFusedGraphHasAClusterForEachKernel) {
   const Var m = sx::matrix<double>("weights");
-  const Array big = counting({100, 100});
+  const Array big = Array::zeros({600, 600}, sx::DType::float64);
   for (const char* device : {"device=cpu", "device=gpu"}) {
     EXPECT_EQ(occurrences(sx::function({m}, softmax(m), {.flags = device}).to_dot(big), "subgraph cluster"),
               1);
