@@ -195,6 +195,14 @@ TEST_P(RandomTiles, Transposes) {
   });
 }
 
+TEST_P(RandomTiles, ASquareBesideItsTranspose) {
+  check_family(8, "transpose,", [](Case& c) -> Vars {
+    const int side = c.near(32, 1, 5);
+    const Var x = c.input(any_real(c.random), {side, side});
+    return {x - 2 * x.T()};
+  });
+}
+
 TEST_P(RandomTiles, BatchesOfTinyMatrices) {
   check_family(6, "map over records", [](Case& c) -> Vars {
     const DType dtype = any_floating(c.random);

@@ -103,8 +103,9 @@ std::vector<Region> cut_into_patches(const Kernel& kernel, Buffers buffers, cons
   const Kernel straight = rebuild(kernel, {domain, whole_region(domain).copies, box});
   const AxisOrder order = order_axes(straight, 1);
   const std::vector<int>& axes = is_map ? order.outer : order.inner;
-  const std::int64_t most =
-      std::min({room, kMostPatchCost / cost_of(straight), kMostDearCost / (1 + dear_cost_of(straight))});
+  // Even a plain map gives a thread four points.
+  const std::int64_t most = std::min({std::max<std::int64_t>(room, 4), kMostPatchCost / cost_of(straight),
+                                      kMostDearCost / (1 + dear_cost_of(straight))});
   const auto fitting = [&](std::int64_t wanted, std::int64_t beside) {
     return std::min<std::int64_t>(wanted,
                                   std::bit_floor<std::uint64_t>(std::max<std::int64_t>(most / beside, 1)));

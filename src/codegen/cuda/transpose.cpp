@@ -59,7 +59,12 @@ class TransposeEmitter final : public ThreadPrinter {
   Section emit() {
     const auto& [read, written, loads] = transpose_;
     const AxisSet others = domain_.all() & ~bit(read) & ~bit(written);
-    find_tile(read, written, kSide, domain_.axes_in(others));
+    const auto tiles = [&](int axis) { return ceil_div(domain_.extents[axis].value(), kSide); };
+    std::int64_t blocks = domain_.count(others) * tiles(read) * tiles(written);
+    if (others == 0 && tiles(read) == tiles(written) && reads_both_ways())
+      blocks = find_mirrored_tile(tiles(read));
+    else
+      find_tile(read, written, kSide, domain_.axes_in(others));
     hoist(values_of(kernel_.stores), bit(read) | bit(written), 0);
     int bytes = 0;
     for (const ExprId id : loads) {
@@ -77,14 +82,34 @@ class TransposeEmitter final : public ThreadPrinter {
       block(fmt::format("if (top + y == j{} && start + x == j{})", transpose_.read, transpose_.written),
             [&] { store_together(kernel_.stores); });
     });
-    const auto tiles = [&](int axis) { return ceil_div(domain_.extents[axis].value(), kSide); };
-    Section section = finish("transpose", domain_.count(others) * tiles(read) * tiles(written), kBlock);
+    Section section = finish("transpose", blocks, kBlock);
     section.launch.shared_bytes = bytes;
     section.can_share = section.needs_tiles = true;
     return section;
   }
 
  private:
+  bool reads_both_ways() const {
+    return std::ranges::any_of(accesses_of(kernel_), [&](const Access& access) {
+      return access.buffer == kernel_[transpose_.loads[0]].source &&
+             finest_axis(domain_, access.address) == transpose_.written;
+    });
+  }
+
+  /// A tile and its mirror image go to neighbouring blocks, so that the cache has what both read. Each band
+  /// of a square starts at the diagonal, and goes half way round. Returns the number of blocks.
+  std::int64_t find_mirrored_tile(std::int64_t side_tiles) {
+    const Size in_band = planned(PlannedSize::chunks, side_tiles / 2 + 1);
+    const std::string tiles = number("tiles", side_tiles);
+    out_.line("const idx pair = block / 2, band = {}, ahead = pair - band * {};", quotient("pair", in_band),
+              size(in_band));
+    out_.line("if (block % 2 == 1 && (ahead == 0 || 2 * ahead == {})) return;", tiles);
+    out_.line("const idx other = band + ahead - (band + ahead < {0} ? 0 : {0});", tiles);
+    out_.line("const idx top = (block % 2 == 0 ? band : other) * {0}, start = (band + other) * {0} - top;",
+              kSide);
+    return 2 * side_tiles * in_band.value();
+  }
+
   /// Beyond the arrays' ends, it takes their last elements again.
   void for_each_element(const char* y, const char* x, bool unrolled, const std::function<void()>& body) {
     out_.line("#pragma unroll{}", unrolled ? "" : " 1");
