@@ -77,14 +77,15 @@ void deal_columns(const Kernel& kernel, Geometry& geometry, int most_packs) {
   geometry.packs = most_packs;
 }
 
-/// Small teams, since each ends by combining all the sums of its tile. A tile's rows hide latency as threads
-/// would: 16,384 bodies ran 1.2 times faster on an eighth of the card's threads than on all of them.
+/// A team ends by combining all the sums of its tile, so many sums want small teams, and hide latency as
+/// threads would. With 24 sums, an eighth of the card's threads was 1.15 times faster than half of them, and
+/// with 2 sums 1.3 times slower.
 void deal_tiles(const Kernel& kernel, Geometry& geometry, const Target& target) {
   const Domain& domain = kernel.domain;
-  geometry.team =
-      domain.inner == 0
-          ? kBlock
-          : std::max(kWarp, power_of_two_above(target.threads() / 8 / domain.count(domain.outer()), kBlock));
+  const std::int64_t threads = target.threads() / (kernel.reductions.size() > 8 ? 8 : 2);
+  geometry.team = domain.inner == 0
+                      ? kBlock
+                      : std::max(kWarp, power_of_two_above(threads / domain.count(domain.outer()), kBlock));
   geometry.rows_in_block = kBlock / geometry.team;
   geometry.packs = domain.inner == 0 ? 1 : 32;
 }

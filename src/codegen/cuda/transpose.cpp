@@ -12,6 +12,7 @@ namespace {
 constexpr int kSide = kWarp;
 constexpr int kMostBytes = 40 << 10;
 constexpr std::int64_t kMostUnrolledCost = 200;
+constexpr std::size_t kMostHeld = 6;
 
 struct Transpose {
   int read;  // the axes
@@ -76,8 +77,19 @@ class TransposeEmitter final : public ThreadPrinter {
       for (const ExprId id : transpose_.loads)
         out_.line("tile{}[y * {} + x] = {};", id, kSide + 1, values({id})[0]);
     });
+    // The other arrays are asked for before the barrier too, so that a block waits for memory only once.
+    const bool unrolled = cost_of(kernel_) <= kMostUnrolledCost;
+    const Exprs early = unrolled ? straight_loads() : Exprs();
+    const auto held = [](ExprId id) { return fmt::format("held{}[k / {}]", id, kBlock / kSide); };
+    for (const ExprId id : early)
+      out_.line("{} held{}[{}];", value_type(kernel_[id].dtype), id, kSide * kSide / kBlock);
+    for_each_element("line", "lane", true, [&] {
+      load_together(early);
+      for (const ExprId id : early) out_.line("{} = {};", held(id), values({id})[0]);
+    });
     out_.line("__syncthreads();");
-    for_each_element("line", "lane", cost_of(kernel_) <= kMostUnrolledCost, [&] {
+    for_each_element("line", "lane", unrolled, [&] {
+      for (const ExprId id : early) bind(id, held(id));
       for (const ExprId id : transpose_.loads) bind(id, fmt::format("tile{}[y * {} + x]", id, kSide + 1));
       block(fmt::format("if (top + y == j{} && start + x == j{})", transpose_.read, transpose_.written),
             [&] { store_together(kernel_.stores); });
@@ -89,10 +101,20 @@ class TransposeEmitter final : public ThreadPrinter {
   }
 
  private:
+  /// The first few that run along the written axis.
+  Exprs straight_loads() const {
+    Exprs loads;
+    for (const Access& access : accesses_of(kernel_)) {
+      if (!access.is_store && loads.size() < kMostHeld &&
+          finest_axis(domain_, access.address) == transpose_.written)
+        loads.push_back(access.value);
+    }
+    return loads;
+  }
+
   bool reads_both_ways() const {
-    return std::ranges::any_of(accesses_of(kernel_), [&](const Access& access) {
-      return access.buffer == kernel_[transpose_.loads[0]].source &&
-             finest_axis(domain_, access.address) == transpose_.written;
+    return std::ranges::any_of(straight_loads(), [&](ExprId id) {
+      return kernel_[id].source == kernel_[transpose_.loads[0]].source;
     });
   }
 
