@@ -76,12 +76,12 @@ HELPER T error_function(T x) {
     return erf(x);
   } else {
     const T size = fabs(x);
-    const T near = fma(polynomial(x * x, -0.000563142239f, 0.0049175513f, -0.0267113112f, 0.112801798f,
-                                  -0.37612325f, 0.128379121f),
-                       x, x);
-    const T power = polynomial(size - 1.0f, -0.00165970414f, 0.013021769f, -0.0591878779f, -1.21651936f,
-                               -3.80721235f, -2.66841674f);
-    return size >= 1.0f ? copysign(1.0f - small_exp2(power), x) : near;
+    const T near = polynomial(x * x, -0.000563142239f, 0.0049175513f, -0.0267113112f, 0.112801798f,
+                              -0.37612325f, 0.128379121f);
+    // Outside the choice, or NVRTC would branch around it.
+    const T far = small_exp2(polynomial(size - 1.0f, -0.00165970414f, 0.013021769f, -0.0591878779f,
+                                        -1.21651936f, -3.80721235f, -2.66841674f));
+    return copysign(size >= 1.0f ? 1.0f - far : fma(near, size, size), x);
   }
 }
 
