@@ -116,7 +116,7 @@ TEST_P(RandomTiles, Stencils) {
   check_family(12, "a tile in registers", [](Case& c) -> Vars {
     const int rank = c.random.between(1, 3);
     Shape shape = rank == 1 ? Shape{c.near(1024, 2, 8)} : Shape{c.near(16, 3, 6), c.near(32, 2, 4)};
-    if (rank == 3) shape = {c.near(8, 1, 2) + 4, c.near(8, 4, 4), c.near(32, 2, 2)};
+    if (rank == 3) shape = {c.near(8, 1, 3) + 6, c.near(8, 4, 4), c.near(32, 2, 2)};
     const DType dtype = any_real(c.random);
     Var x = c.input(dtype, shape);
     if (rank == 2 && c.random.chance(0.5)) {
@@ -126,6 +126,14 @@ TEST_P(RandomTiles, Stencils) {
     RandomStencil stencil(c.random.between(0, 1 << 30), rank);
     const Var y = stencil.with_boundary(stencil.mix({x}, c.random.between(1, 2)), x);
     return c.random.one_of<Vars>({{y}, {y}, {y > 3, sum(y)}, {max(y), argmax(y)}});
+  });
+}
+
+TEST_P(RandomTiles, StencilsOverPlanesWithOddRows) {
+  check_family(6, "a tile in registers", [](Case& c) -> Vars {
+    const Var x = c.input(any_real(c.random), {c.near(8, 4, 5), c.near(4, 3, 4), 2 * c.near(8, 3, 4) + 1});
+    const Var y = RandomStencil(c.random.between(0, 1 << 30), 3).mix({x}, 1);
+    return c.random.one_of<Vars>({{y}, {y, sum(y)}});
   });
 }
 

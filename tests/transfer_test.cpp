@@ -19,7 +19,7 @@ Words numbered(std::int64_t count, std::uint32_t first = 0) {
 SUITE_ON_COMPILED_BACKENDS(HostCopies);
 
 TEST_P(HostCopies, LargeCopiesKeepEveryElementAndLetGoOfTheHostsMemory) {
-  for (const std::int64_t count : {(1 << 18) - 1, 1 << 18, (1 << 18) + 1, 3'000'017, (9 << 20) + 5}) {
+  for (const std::int64_t count : {(1 << 18) - 1, 1 << 18, (1 << 18) + 1, 3'000'017, (17 << 20) + 5}) {
     Words words = numbered(count);
     const Var x = sx::vector<std::uint32_t>("x");
     const Array next = sx::function({x}, x + 1)(words);

@@ -49,6 +49,13 @@ int kept_words(const Kernel& kernel) {
   return words;
 }
 
+/// Whether a map's arithmetic takes about as long as its memory traffic. Twice the loads in flight then gain
+/// 5%.
+bool is_long_and_dear(const Kernel& kernel, const Target& target) {
+  const std::int64_t cost = cost_of(kernel);
+  return cost >= 100 && cost <= 250 && kernel.domain.count(kernel.domain.all()) >= 16 * target.threads();
+}
+
 void deal_rows(const Kernel& kernel, Geometry& geometry, int most_packs) {
   // Rounding up to a power of two lets rows of similar length share one kernel.
   const std::int64_t length = kernel.domain.count(kernel.domain.inner);
@@ -121,7 +128,7 @@ Geometry choose_geometry(const Kernel& kernel, const Target& target,
   };
   if (is_map) {
     geometry.team = kBlock;
-    geometry.packs = most(4);
+    geometry.packs = most(4) * (is_long_and_dear(kernel, target) ? 2 : 1);
   } else if (along_memory) {
     deal_rows(kernel, geometry, std::min(most(16), 8));
   } else {

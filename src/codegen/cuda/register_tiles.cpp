@@ -114,8 +114,17 @@ std::vector<Region> cut_into_patches(const Kernel& kernel, Buffers buffers, cons
   const std::int64_t width = patch[axes.back()] =
       fitting(choose_width(accesses_of(straight), buffers, axes.back()), 1);
   if (width == 0 || box[axes.back()].size() < 2 * kShortestSide) return {};
-  if (axes.size() > 1 && box[axes.end()[-2]].size() >= kShortestSide)
-    patch[axes.end()[-2]] = fitting(width == 1 ? 8 : 4, width);
+  const auto is_long = [&](int from_end) {
+    return std::ssize(axes) >= from_end && box[axes.end()[-from_end]].size() >= kShortestSide;
+  };
+  if (width == 1 && is_long(3)) {
+    // A column through the planes shares their guards. Cutting their edges off instead took 1.1 times as
+    // long.
+    patch[axes.end()[-3]] = fitting(8, 1);
+    for (const int axis : std::span(axes).last(2)) box[axis] = whole_box(domain)[axis];
+  } else if (is_long(2)) {
+    patch[axes.end()[-2]] = fitting(4, width);
+  }
   if (std::any_of(box.begin(), box.end(), [](const Span& span) { return span.size() < 2; })) return {};
 
   box[axes.back()].first = round_up(box[axes.back()].first, width);

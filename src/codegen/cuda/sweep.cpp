@@ -27,6 +27,8 @@ class Emitter final : public ThreadPrinter {
                                        geometry_.resident ? " kept in registers" : ""));
     section.launch.work = domain_.count(domain_.all()) * cost_of(kernel_);
     section.declared_bytes = declared_bytes_;
+    // Left to itself, the compiler saves registers by taking a patch's loads a few at a time.
+    if (kernel_.is_tiled && (domain_.inner == 0 || !has_rows())) section.resident_blocks = 2;
     section.can_share = geometry_.block() <= kBlock;
     return section;
   }
@@ -112,11 +114,12 @@ class Emitter final : public ThreadPrinter {
 
   // ---- Points that are tiles themselves ----
 
+  bool has_rows() const { return domain_.outer() != (kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0); }
+
   void points_in_turn(const Pass& pass) {
     constexpr std::int64_t kMostUnrolledCost = 400;
-    const bool has_rows = domain_.outer() != (kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0);
     out_.line("const idx last = least<idx>(first + {}, end);", geometry_.tile());
-    out_.line("#pragma unroll {}", has_rows && cost_of(kernel_) <= kMostUnrolledCost ? 2 : 1);
+    out_.line("#pragma unroll {}", has_rows() && cost_of(kernel_) <= kMostUnrolledCost ? 2 : 1);
     block(fmt::format("for (idx position = first; position < last; position += {})", geometry_.team),
           [&] { point(pass, "position"); });
   }

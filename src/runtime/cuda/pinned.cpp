@@ -12,9 +12,9 @@ namespace {
 
 constexpr std::size_t kBlocksToAnEvent = 256;
 constexpr std::int64_t kLeastPipelinedBytes = 1 << 20;
-constexpr std::int64_t kStopBytes = 8 << 20;
+constexpr std::int64_t kStopBytes = 16 << 20;
 constexpr std::int64_t kShareBytes = 128 << 10;  // for one thread
-constexpr std::int64_t kMostThreads = 8;         // which outrun the bus
+constexpr std::int64_t kMostThreads = 12;        // more only get in each other's way
 
 std::byte* allocate_pinned(const Queue& queue, std::int64_t bytes) {
   const ContextScope scope(queue.context);
