@@ -80,8 +80,9 @@ class Assembler {
 
   void finish() {
     flush();
-    program_.kernel_count = static_cast<int>(numbers_.size());
-    if (!numbers_.empty()) program_.source = with_prelude(kernels_, target_, helpers_, program_.formulas);
+    if (numbers_.empty()) return;
+    program_.source = with_prelude(kernels_, target_, helpers_, program_.formulas);
+    for (std::size_t& start : program_.kernel_starts) start += program_.source.size() - kernels_.size();
   }
 
  private:
@@ -232,6 +233,7 @@ class Assembler {
         numbers_.try_emplace(emitted.before_name + emitted.after_name, numbers_.size());
     emitted.launch.kernel = found->second;
     if (is_new) {
+      program_.kernel_starts.push_back(kernels_.size());
       kernels_ += fmt::format("\n{}k{}{}", emitted.before_name, found->second, emitted.after_name);
       program_.shared_bytes.push_back(emitted.launch.shared_bytes);
     }

@@ -139,10 +139,10 @@ struct Program {
   std::vector<Result> results;
   std::vector<IndexCheck> checks;
   std::vector<Formula> formulas;
-  int kernel_count = 0;
-  std::vector<int> shared_bytes;  // of each kernel, as in Launch
-  std::string source;             // empty if there are no kernels
-  std::string explanation;        // if it was asked for
+  std::vector<std::size_t> kernel_starts;  // in the source, after the prelude
+  std::vector<int> shared_bytes;           // of each kernel, as in Launch
+  std::string source;                      // empty if there are no kernels
+  std::string explanation;                 // if it was asked for
 };
 
 enum class Explain { no, yes };

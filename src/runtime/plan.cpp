@@ -38,7 +38,7 @@ Plan::Plan(Program program, Backend& backend, const Settings& settings, const Co
       backend_(backend),
       arena_(lay_out_arena(program_)),
       is_tiny_(is_one_small_launch(program_.steps)) {
-  if (program_.kernel_count > 0) module_ = backend.load(program_, settings);
+  if (!program_.source.empty()) module_ = backend.load(program_, settings);
   program_.source = std::string();
   for (Buffer& buffer : program_.buffers) {
     if (buffer.role == Buffer::kConstant) buffer.constant = place(buffer.constant);

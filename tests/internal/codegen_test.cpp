@@ -8,6 +8,7 @@
 #include "graph/rewrite/passes.hpp"
 #include "runtime/arena.hpp"
 #include "runtime/cuda/nvrtc.hpp"
+#include "runtime/source_parts.hpp"
 #include "symx/symx.hpp"
 
 namespace symx {
@@ -38,6 +39,25 @@ TEST(Codegen, TheSameGraphGivesTheSameSourceAndNoUserText) {
     EXPECT_EQ(source, mixed_program(target, {3001, 404}).source);
     EXPECT_THAT(source, Not(HasSubstr("telltale")));
   }
+}
+
+TEST(Codegen, ALongSourceIsCutBetweenItsKernels) {
+  const Program program = mixed_program(kTuring, {3000, 400});
+  const std::vector<SourcePart> parts = split_source(program);
+  ASSERT_GT(parts.size(), 1U);
+  const std::size_t prelude_bytes = program.kernel_starts[0];
+  std::string whole = program.source.substr(0, prelude_bytes);
+  std::size_t number = 0;
+  for (const auto& [source, names] : parts) {
+    EXPECT_EQ(source.substr(0, prelude_bytes), whole.substr(0, prelude_bytes));
+    whole += source.substr(prelude_bytes);
+    for (const std::string& name : names) {
+      EXPECT_EQ(name, "k" + std::to_string(number++));
+      EXPECT_THAT(source, HasSubstr(" " + name + "("));
+    }
+  }
+  EXPECT_EQ(whole, program.source);
+  EXPECT_EQ(number, program.kernel_starts.size());
 }
 
 TEST(Codegen, LargeArraysGetWideIndices) {

@@ -13,17 +13,20 @@
 #include "runtime/cpu/compiler.hpp"
 #include "runtime/cpu/threads.hpp"
 #include "runtime/kernel_cache.hpp"
+#include "runtime/source_parts.hpp"
 
 namespace symx::cpu {
 namespace {
 
 class CpuModule final : public Module {
  public:
-  CpuModule(SharedObject object, int kernel_count) : object_(std::move(object)) {
-    for (int i = 0; i < kernel_count; ++i) {
-      kernels_.push_back(reinterpret_cast<Entry>(dlsym(object_.get(), fmt::format("k{}", i).c_str())));
-      ensure(kernels_.back() != nullptr, "a compiled module lacks a kernel");
+  CpuModule(std::vector<SharedObject> objects, const std::vector<SourcePart>& parts)
+      : objects_(std::move(objects)) {
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      for (const std::string& name : parts[i].names)
+        kernels_.push_back(reinterpret_cast<Entry>(dlsym(objects_[i].get(), name.c_str())));
     }
+    ensure(!contains(kernels_, nullptr), "a compiled module lacks a kernel");
   }
 
   void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* scratch,
@@ -49,7 +52,7 @@ class CpuModule final : public Module {
  private:
   using Entry = void (*)(const std::uint64_t* words, std::int64_t begin, std::int64_t end,
                          std::byte* scratch);
-  SharedObject object_;
+  std::vector<SharedObject> objects_;
   std::vector<Entry> kernels_;
 };
 
@@ -74,9 +77,13 @@ class CpuBackend final : public Backend {
   MemoryPool& memory() override { return host_memory(); }
 
   std::shared_ptr<const Module> load(const Program& program, const Settings& settings) override {
-    const Compilation compilation(program.source, target(settings.cpu_level), settings);
-    return modules_.find_or_load(compilation.key(), [&] {
-      return std::make_shared<CpuModule>(compilation.load(), program.kernel_count);
+    const Target machine = target(settings.cpu_level);
+    return modules_.find_or_load(Compilation(program.source, machine, settings).key(), [&] {
+      const std::vector<SourcePart> parts = split_source(program);
+      const auto load_part = [&](const SourcePart& part) {
+        return Compilation(part.source, machine, settings).load();
+      };
+      return std::make_shared<CpuModule>(compile_each(parts, load_part), parts);
     });
   }
 

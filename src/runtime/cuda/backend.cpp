@@ -103,11 +103,9 @@ class GpuBackend final : public Backend {
   MemoryPool& pinned_memory() override { return pinned_; }
 
   std::shared_ptr<const Module> load(const Program& program, const Settings& settings) override {
-    std::vector<std::string> names(program.kernel_count);
-    for (std::size_t i = 0; i < names.size(); ++i) names[i] = fmt::format("k{}", i);
-    std::shared_ptr<const GpuModule> module = gpu_.load(program.source, names, settings);
+    std::shared_ptr<const GpuModule> module = gpu_.load(split_source(program), settings);
     const ContextScope scope(queue_.context);
-    for (int number = 0; number < program.kernel_count; ++number) {
+    for (int number = 0; number < std::ssize(program.shared_bytes); ++number) {
       if (const int bytes = program.shared_bytes[number]; bytes > 0)
         driver().check(driver().set_kernel_attribute(module->kernel(number), kMostDynamicSharedBytes, bytes),
                        "give a kernel its shared memory");
@@ -228,11 +226,11 @@ Backend& backend(int ordinal) {
 
 Gpu& gpu(int ordinal) { return static_cast<GpuBackend&>(backend(ordinal)).gpu(); }
 
-std::shared_ptr<const GpuModule> Gpu::load(const std::string& source, const std::vector<std::string>& names,
-                                           const Settings& settings) {
-  return std::static_pointer_cast<const GpuModule>(modules.find_or_load(cache_key({source}), [&] {
-    return std::make_shared<GpuModule>(compile(source, compute_capability, settings), names, queue);
-  }));
+std::shared_ptr<const GpuModule> Gpu::load(const std::vector<SourcePart>& parts, const Settings& settings) {
+  std::string key;
+  for (const SourcePart& part : parts) key += cache_key({part.source});
+  return std::static_pointer_cast<const GpuModule>(modules.find_or_load(
+      key, [&] { return std::make_shared<GpuModule>(compile(parts, compute_capability, settings), queue); }));
 }
 
 Target target(int ordinal) {

@@ -46,7 +46,7 @@ void DryRun::check(const Graph& graph, Signature signature, const Settings& sett
   }
   const Target target = target_of(Device::gpu(), settings);
   const Program program = generate(graph, signature, target);
-  if (program.kernel_count > 0) compile(program.source, target.compute_capability, settings);
+  if (!program.source.empty()) compile(split_source(program), target.compute_capability, settings);
   check_calls(program.steps, target.compute_capability, settings);
 }
 

@@ -5,19 +5,28 @@
 
 namespace symx::cuda {
 
-GpuModule::GpuModule(const std::string& binary, const std::vector<std::string>& names, const Queue& queue)
-    : queue_(queue) {
+std::vector<NamedBinary> compile(const std::vector<SourcePart>& parts, int compute_capability,
+                                 const Settings& settings) {
+  return compile_each(parts, [&](const SourcePart& part) {
+    return NamedBinary{compile(part.source, compute_capability, settings), part.names};
+  });
+}
+
+GpuModule::GpuModule(const std::vector<NamedBinary>& binaries, const Queue& queue) : queue_(queue) {
   const ContextScope scope(queue_.context);
-  driver().check(driver().load_module(&module_, binary.data()),
-                 "load kernels; is the driver older than the CUDA Toolkit?");
-  for (const std::string& name : names)
-    driver().check(driver().find_kernel(&kernels_.emplace_back(), module_, name.c_str()), "load a kernel");
+  for (const auto& [binary, symbols] : binaries) {
+    driver().check(driver().load_module(&modules_.emplace_back(), binary.data()),
+                   "load kernels; is the driver older than the CUDA Toolkit?");
+    for (const std::string& symbol : symbols)
+      driver().check(driver().find_kernel(&kernels_.emplace_back(), modules_.back(), symbol.c_str()),
+                     "load a kernel");
+  }
 }
 
 GpuModule::~GpuModule() {
   const ContextScope scope(queue_.context);
   driver().wait(queue_.stream);
-  driver().unload_module(module_);
+  for (LoadedModule module : modules_) driver().unload_module(module);
 }
 
 void GpuModule::launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* /*scratch*/,

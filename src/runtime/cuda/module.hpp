@@ -3,15 +3,20 @@
 
 #include <array>
 
+#include "runtime/cuda/nvrtc.hpp"
 #include "runtime/cuda/replay.hpp"
+#include "runtime/source_parts.hpp"
 #include "symx/cuda_kernel.hpp"
 
 namespace symx::cuda {
 
+std::vector<NamedBinary> compile(const std::vector<SourcePart>& parts, int compute_capability,
+                                 const Settings& settings);
+
 class GpuModule final : public Module {
  public:
-  /// The kernels are numbered in the order of their names.
-  GpuModule(const std::string& binary, const std::vector<std::string>& names, const Queue& queue);
+  /// The kernels are numbered in the order of their symbols.
+  GpuModule(const std::vector<NamedBinary>& binaries, const Queue& queue);
   GpuModule(const GpuModule&) = delete;
   GpuModule& operator=(const GpuModule&) = delete;
   ~GpuModule() override;
@@ -32,7 +37,7 @@ class GpuModule final : public Module {
 
  private:
   const Queue& queue_;
-  LoadedModule module_ = nullptr;
+  std::vector<LoadedModule> modules_;
   std::vector<KernelHandle> kernels_;
 };
 

@@ -10,8 +10,11 @@ namespace symx::cuda {
 /// What the calls on one GPU share. It is never destroyed.
 struct Gpu {
   /// Compiles the source as generated code is.
-  std::shared_ptr<const GpuModule> load(const std::string& source, const std::vector<std::string>& names,
-                                        const Settings& settings);
+  std::shared_ptr<const GpuModule> load(const std::vector<SourcePart>& parts, const Settings& settings);
+  std::shared_ptr<const GpuModule> load(std::string source, std::vector<std::string> names,
+                                        const Settings& settings) {
+    return load({{std::move(source), std::move(names)}}, settings);
+  }
 
   Backend& backend;
   Queue& queue;

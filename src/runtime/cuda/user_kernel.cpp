@@ -102,7 +102,8 @@ LaunchShape UserKernel::checked(LaunchShape shape) const {
 
 const GpuModule& UserKernel::load(const Gpu& gpu, std::int64_t shared_bytes) {
   if (!module_)
-    module_ = std::make_unique<GpuModule>(compiled_.binary, std::vector{compiled_.symbols[0]}, gpu.queue);
+    module_ = std::make_unique<GpuModule>(
+        std::vector<NamedBinary>{{compiled_.binary, {compiled_.symbols[0]}}}, gpu.queue);
   if (shared_bytes > allowed_shared_bytes_) {
     const ContextScope scope(gpu.queue.context);
     if (driver().set_kernel_attribute(module_->kernel(0), kMostDynamicSharedBytes,
