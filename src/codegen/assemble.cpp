@@ -3,6 +3,7 @@
 #include <map>
 
 #include "codegen/cpu/emit.hpp"
+#include "codegen/cpu/wavefront.hpp"
 #include "codegen/cuda/time_tile.hpp"
 #include "codegen/kernel/analysis.hpp"
 #include "codegen/prelude.hpp"
@@ -117,7 +118,9 @@ class Assembler {
 
   void add_loop(const LoopStage& loop) {
     flush();
-    if (add_time_tile(loop)) return;
+    const std::optional<Stencil> stencil =
+        target_.may_merge() ? find_stencil(loop, program_.buffers) : std::nullopt;
+    if (stencil && (target_.is_gpu ? add_time_tile(loop, *stencil) : add_wavefront(loop, *stencil))) return;
     Repeat repeat = loop.repeat;
     if (repeat.condition >= 0) repeat.faults = faults_;
     Place inside{&repeat.test, target_.is_gpu && !needs_host(loop.test) && !needs_host(loop.body)};
@@ -139,24 +142,36 @@ class Assembler {
     end_loop(std::move(repeat), std::move(buffers));
   }
 
-  /// Returns false, and does nothing, unless a time tile suits the loop.
-  bool add_time_tile(const LoopStage& loop) {
-    const std::optional<Stencil> stencil =
-        target_.is_gpu && target_.may_merge() ? find_stencil(loop, program_.buffers) : std::nullopt;
-    const std::optional<cuda::TimeTile> tile =
-        stencil ? cuda::choose_time_tile(*stencil, program_.buffers, target_) : std::nullopt;
+  // These two return false, and do nothing, unless they suit the loop.
+
+  bool add_wavefront(const LoopStage& loop, const Stencil& stencil) {
+    Repeat repeat = loop.repeat;
+    repeat.wavefront = cpu::find_wavefront(stencil, program_.buffers);
+    if (!repeat.wavefront) return false;
+    note(fmt::format("  at each step of a loop, as a time tile over {} rows:\n", repeat.wavefront->rows));
+    within({&repeat.body}, [&] {
+      for (const Stencil::Stage& stage : stencil.stages) emit({stage.kernel});
+    });
+    // Steps overlap, so their temporaries cannot share memory.
+    const auto fields = collect(stencil.fields, [](const auto& field) { return field.first; });
+    end_loop(std::move(repeat), concatenated(loop.slots, loop.imports, fields));
+    return true;
+  }
+
+  bool add_time_tile(const LoopStage& loop, const Stencil& stencil) {
+    const std::optional<cuda::TimeTile> tile = cuda::choose_time_tile(stencil, program_.buffers, target_);
     if (!tile) return false;
     Repeat repeat{.steps = loop.repeat.steps,
                   .count = loop.repeat.count,
                   .depth = tile->depth,
                   .results = loop.repeat.results};
     std::vector<BufferId> spares;
-    for (const BufferId state : stencil->states) {
+    for (const BufferId state : stencil.states) {
       spares.push_back(add_temporary(program_, program_.buffers[state].dtype, program_.buffers[state].span));
       repeat.rotation.insert(repeat.rotation.end(), {{spares.back(), state}, {state, spares.back()}});
     }
-    cuda::Section section = cuda::emit_time_tile(*stencil, *tile, spares, program_.buffers);
-    for (const Stencil::Stage& stage : stencil->stages) section.listing += take_note_of(stage.kernel);
+    cuda::Section section = cuda::emit_time_tile(stencil, *tile, spares, program_.buffers);
+    for (const Stencil::Stage& stage : stencil.stages) section.listing += take_note_of(stage.kernel);
     note(fmt::format("  at every {} steps of a loop:\n", tile->depth));
     within({&repeat.body, true}, [&] { pending_.push_back({{std::move(section)}}); });
     std::vector<BufferId> buffers = concatenated(spares, loop.imports);

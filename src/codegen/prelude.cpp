@@ -20,6 +20,9 @@ constexpr std::string_view kPerLane =
 constexpr std::string_view kCpu =
 #include "embedded/cpu_prelude.inc"
     ;
+constexpr std::string_view kCpuShuffles =
+#include "embedded/cpu_shuffles_prelude.inc"
+    ;
 constexpr std::string_view kCpuMath =
 #include "embedded/cpu_math_prelude.inc"
     ;
@@ -72,10 +75,10 @@ std::string definitions_of(std::span<const Formula> formulas, const Target& targ
 
 std::string with_prelude(const std::string& kernels, const Target& target, OptionalHelpers used,
                          std::span<const Formula> formulas) {
-  const std::string own = target.is_gpu
-                              ? std::string(kCuda)
-                              : fmt::format("#define VECTOR_BYTES {}\n#define HAS_LIBMVEC {:d}\n\n{}\n{}",
-                                            target.vector_bytes, target.has_vector_math, kCpu, kCpuMath);
+  const std::string own =
+      target.is_gpu ? std::string(kCuda)
+                    : fmt::format("#define VECTOR_BYTES {}\n#define HAS_LIBMVEC {:d}\n\n{}\n{}\n{}",
+                                  target.vector_bytes, target.has_vector_math, kCpu, kCpuShuffles, kCpuMath);
   const std::string draws =
       used.draws ? fmt::format("{}\n{}\n", target.is_gpu ? kCudaDraws : kCpuDraws, kDraws) : "";
   return fmt::format("{}\n{}\n{}\n{}\n{}{}// ---- Kernels ----\n{}", own, kCommon,

@@ -49,6 +49,7 @@ struct Launch {
   std::int64_t work = 0;           // in additions
   std::int64_t scratch_bytes = 0;  // for each CPU thread
   bool is_uneven = false;          // its tasks take different times
+  std::int64_t tasks_in_row = 1;   // of a Wavefront
 };
 
 struct BlasProduct {
@@ -101,6 +102,13 @@ struct Gate {
   bool operator==(const Gate&) const = default;
 };
 
+/// A CPU's loop whose kernels all go down the rows of one grid, which may wrap around.
+struct Wavefront {
+  std::int64_t rows;
+  std::int64_t reach;      // the furthest that a kernel reads from its own row
+  std::int64_t row_bytes;  // in all the arrays together
+};
+
 struct Instruction;
 
 /// Runs a body once for each step. States swap their buffers' addresses rather than copy.
@@ -116,7 +124,8 @@ struct Repeat {
   BufferId progress = -1;
   BufferId faults = -1;  // to look at as it goes, since a while loop might not end after a check has failed
   std::vector<Instruction> body;
-  std::int64_t depth = 1;          // the most steps that one run of the body takes
+  std::int64_t depth = 1;  // the most steps that one run of the body takes
+  std::optional<Wavefront> wavefront;
   std::vector<Transfer> rotation;  // after a step, each `to` takes the address that its `from` had
   std::vector<Transfer> results;   // at the end, from the rotated address to the original one
 };

@@ -1,6 +1,7 @@
 // The parts of Array that need no device.
 #include "core/array.hpp"
 
+#include <atomic>
 #include <cstring>
 
 #include "core/error.hpp"
@@ -15,6 +16,32 @@ namespace {
 
 struct EmptyVector {
   ArrayState state{.view = {.shape = {0}, .strides = {1}}};
+};
+
+/// Keeps the last few blocks, since `into` makes and drops a view of each vector that it is given.
+template <class T>
+struct Recycler {
+  using value_type = T;
+
+  Recycler() = default;
+  template <class U>
+  Recycler(const Recycler<U>& /*other*/) {}
+
+  T* allocate(std::size_t /*one*/) {
+    for (std::atomic<T*>& slot : kept) {
+      if (T* const block = slot != nullptr ? slot.exchange(nullptr) : nullptr) return block;
+    }
+    return std::allocator<T>().allocate(1);
+  }
+  void deallocate(T* block, std::size_t /*one*/) noexcept {
+    for (std::atomic<T*>& slot : kept) {
+      if (T* empty = nullptr; slot == empty && slot.compare_exchange_strong(empty, block)) return;
+    }
+    std::allocator<T>().deallocate(block, 1);
+  }
+  bool operator==(const Recycler&) const = default;
+
+  static constinit inline std::array<std::atomic<T*>, 16> kept{};
 };
 
 template <class From, class To>
@@ -137,7 +164,8 @@ Array Array::borrow(const void* data, DType dtype, const Shape& shape, const Sha
   }
   View view{static_cast<std::byte*>(const_cast<void*>(data)), dtype, device, shape,
             strides.empty() ? row_major_strides(shape) : strides};
-  return ArrayAccess::wrap(std::make_shared<ArrayState>(ArrayState{std::move(view), writable, {}, {}}));
+  return ArrayAccess::wrap(std::allocate_shared<ArrayState>(Recycler<ArrayState>(),
+                                                            ArrayState{std::move(view), writable, {}, {}}));
 }
 
 Shape Array::shape() const { return view_of(*this).shape; }

@@ -21,9 +21,11 @@ std::int64_t size_class(std::int64_t bytes) {
   return (bytes + step - 1) & -step;
 }
 
+constexpr std::int64_t kLeastPooledBytes = 2048;
+
 class HostMemory final : public MemoryPool {
  public:
-  HostMemory() : MemoryPool(Device::cpu(), 64 << 10, std::int64_t{1} << 30) {}
+  HostMemory() : MemoryPool(Device::cpu(), kLeastPooledBytes, std::int64_t{1} << 30) {}
 
  private:
   static constexpr std::int64_t kHugePageBytes = 2 << 20;

@@ -75,15 +75,16 @@ std::optional<std::string> array_misfit(const View& view, const Node& variable, 
       to_string(view.dtype), to_string(variable.dtype));
 }
 
-std::vector<Bound> bind_arguments(const Definition& definition, std::span<const detail::Passed> arguments,
-                                  const Settings& settings) {
+std::pmr::vector<Bound> bind_arguments(const Definition& definition,
+                                       std::span<const detail::Passed> arguments, const Settings& settings,
+                                       std::pmr::memory_resource* memory) {
   if (arguments.size() != definition.input_count) {
     const auto names = collect(std::span(definition.graph.variables).first(definition.input_count),
                                [](const Var& v) { return describe(v); });
     fail_at<TypeError>(definition.origin, "it takes {} argument{} ({}), but the call has {}.", names.size(),
                        names.size() == 1 ? "" : "s", join(names), arguments.size());
   }
-  std::vector<Bound> bound;
+  std::pmr::vector<Bound> bound(memory);
   bound.reserve(definition.graph.variables.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const detail::Passed& argument = arguments[i];

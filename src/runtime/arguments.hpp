@@ -1,6 +1,7 @@
 // Checks a call's arguments against the inputs, and brings them to the device.
 #pragma once
 
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,15 @@
 #include "runtime/definition.hpp"
 
 namespace symx {
+
+/// For the lists of one call, which stay on the stack unless it has dozens of variables.
+class CallMemory : public std::pmr::monotonic_buffer_resource {
+ public:
+  CallMemory() : monotonic_buffer_resource(&local_, sizeof(local_)) {}
+
+ private:
+  std::array<std::byte, 12 << 10> local_;
+};
 
 /// One variable's value during a call.
 class Bound {
@@ -51,8 +61,9 @@ class Bound {
 };
 
 /// Throws if the count, a dtype, a rank or a fixed extent is wrong.
-std::vector<Bound> bind_arguments(const Definition& definition, std::span<const detail::Passed> arguments,
-                                  const Settings& settings);
+std::pmr::vector<Bound> bind_arguments(const Definition& definition,
+                                       std::span<const detail::Passed> arguments, const Settings& settings,
+                                       std::pmr::memory_resource* memory);
 
 // Each returns what is wrong with giving a value to a variable, or nothing.
 std::optional<std::string> number_misfit(const Scalar& number, DType wanted);

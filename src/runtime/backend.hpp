@@ -9,11 +9,23 @@
 
 #include "codegen/program.hpp"
 #include "core/array.hpp"
+#include "core/error.hpp"
 #include "core/settings.hpp"
 
 namespace symx {
 
 inline constexpr std::int64_t kMostMappedBytes = 2048;
+
+/// The launches of a loop, with the words that they have at each step until the addresses come back.
+struct KernelCycle {
+  struct Turn {
+    const Launch* launch;
+    const std::uint64_t* words;
+  };
+  std::span<const Turn> turns;
+  std::int64_t count;  // of turns to take, round and round
+  std::optional<Wavefront> wavefront{};
+};
 
 /// A program's kernels, loaded on one device.
 class Module {
@@ -22,6 +34,11 @@ class Module {
   /// `words` has one entry for each of the launch's arguments.
   virtual void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* scratch,
                       const Settings& settings) const = 0;
+  /// Only for a device that has no Replayer.
+  virtual void repeat(const KernelCycle& /*cycle*/, std::byte* /*scratch*/,
+                      const Settings& /*settings*/) const {
+    internal_error("a loop was given whole to a device that replays it");
+  }
 };
 
 /// A library call, with all done that can be before its addresses are known. Safe to use from many threads.

@@ -16,12 +16,14 @@ using detail::Callable;
 
 class Callable::Call {
  public:
-  Call(const Callable& callable, Arguments arguments)
+  Call(const Callable& callable, Arguments arguments, CallMemory& memory)
       : callable_(callable),
         definition_(callable.definition_),
         settings_(callable.settings()),
         device_(device_of(*settings_)),
-        variables_(bind_arguments(definition_, arguments, *settings_)),
+        locks_(&memory),
+        variables_(bind_arguments(definition_, arguments, *settings_, &memory)),
+        results_(definition_.graph.results.size(), &memory),
         overwrites_(definition_.graph.results.size()) {
     std::fill(overwrites_.begin(), overwrites_.end(), Signature::kNothing);
     // A check of the results comes after the kernels, and must still be able to leave everything as it was.
@@ -40,15 +42,15 @@ class Callable::Call {
     }
     bind_shared(true);
     const bool interprets = settings_->mode == Mode::reference || settings_->mode == Mode::nan_guard;
-    std::vector<Array> results = interprets ? interpret_for(destinations) : execute(destinations);
-    if (settings_->mode == Mode::debug) compare_results(definition_, results, interpret_on_host());
+    interprets ? interpret_for(destinations) : execute(destinations);
+    if (settings_->mode == Mode::debug) compare_results(definition_, results_, interpret_on_host());
 
     for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {
-      if (results[i].size() > 0) destinations->deliver(i, results[i]);
+      if (results_[i].size() > 0) destinations->deliver(i, results_[i]);
     }
-    commit(results);
-    results.resize(definition_.output_count);
-    return results;
+    commit();
+    const auto first = std::make_move_iterator(results_.begin());
+    return {first, destinations != nullptr ? first : first + definition_.output_count};
   }
 
   /// For looking at the plan without running it.
@@ -63,7 +65,8 @@ class Callable::Call {
   /// Takes all the shared values at one moment, and keeps the locks of those that will be updated.
   void bind_shared(bool move_to_device) {
     if (callable_.cells_.empty()) return;
-    locks_ = collect(callable_.cells_, [](const Cell& entry) { return std::unique_lock(entry.cell->mutex); });
+    locks_.reserve(callable_.cells_.size());
+    for (const Cell& entry : callable_.cells_) locks_.emplace_back(entry.cell->mutex);
     for (std::size_t i = definition_.input_count; i < definition_.graph.variables.size(); ++i) {
       const Var& variable = definition_.graph.variables[i];
       Array& value = cell_of(variable).value;
@@ -87,26 +90,25 @@ class Callable::Call {
   }
 
   /// A result that is already where it belongs is left empty.
-  std::vector<Array> execute(const Destinations* destinations) {
+  void execute(const Destinations* destinations) {
     const std::shared_ptr<const PlacedPlan> placed = callable_.planner_.plan_for(site());
     const Plan* plan = placed->plan.get();
-    std::vector<Array> results(plan->results().size());
     SmallBuffer<std::byte*> addresses(plan->buffer_count());
-    for (std::size_t i = 0; i < results.size(); ++i) {
+    for (std::size_t i = 0; i < results_.size(); ++i) {
       const Program::Result& result = plan->results()[i];
       const bool is_output = i < definition_.output_count;
       if (is_output && destinations != nullptr) destinations->check_shape(i, result.shape);
       if (plan->is_in_place(result)) {
         if (is_output) continue;
         take_sole_ownership(result.buffer);
-        results[i] = cell_of(definition_.graph.variables[result.buffer]).value;
+        results_[i] = cell_of(definition_.graph.variables[result.buffer]).value;
         continue;
       }
       std::byte*& address = addresses[result.buffer];
       address = is_output && destinations != nullptr ? destinations->direct_address(i) : nullptr;
       if (address != nullptr) continue;
-      results[i] = allocate(result.dtype, result.shape, plan->backend().memory());
-      address = view_of(results[i]).data;
+      results_[i] = allocate(result.dtype, result.shape, plan->backend().memory());
+      address = view_of(results_[i]).data;
     }
     MemoryPool* const mapped = plan->is_tiny() ? plan->backend().mapped_memory() : nullptr;
     for (std::size_t i = 0; i < variables_.size(); ++i) {
@@ -114,7 +116,6 @@ class Callable::Call {
       addresses[i] = variables_[i].data();
     }
     plan->run(addresses, placed->offsets, *settings_);
-    return results;
   }
 
   std::vector<Array> interpret_on_host() const {
@@ -124,18 +125,18 @@ class Callable::Call {
                      observer);
   }
 
-  std::vector<Array> interpret_for(const Destinations* destinations) const {
+  void interpret_for(const Destinations* destinations) {
     const std::vector<Array> results = interpret_on_host();
     for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {
       destinations->check_shape(i, results[i].shape());
     }
-    return collect(results, [&](const Array& result) { return copy_to(view_of(result), device_); });
+    for (std::size_t i = 0; i < results.size(); ++i) results_[i] = copy_to(view_of(results[i]), device_);
   }
 
-  void commit(std::vector<Array>& results) const noexcept {
+  void commit() noexcept {
     for (std::size_t i = 0; i < definition_.updated.size(); ++i) {
       const Node& variable = node_of(definition_.graph.variables[definition_.updated[i]]);
-      variable.as<SharedValue>()->cell->value = std::move(results[definition_.output_count + i]);
+      variable.as<SharedValue>()->cell->value = std::move(results_[definition_.output_count + i]);
     }
     for (const Cell& entry : callable_.cells_) {
       if (entry.updated && entry.cell->stream) advance_stream(*entry.cell);
@@ -146,8 +147,9 @@ class Callable::Call {
   const Definition& definition_;
   std::shared_ptr<const Settings> settings_;
   Device device_;
-  std::vector<std::unique_lock<std::mutex>> locks_;
-  std::vector<Bound> variables_;
+  std::pmr::vector<std::unique_lock<std::mutex>> locks_;
+  std::pmr::vector<Bound> variables_;
+  std::pmr::vector<Array> results_;
   SmallBuffer<int> overwrites_;
 };
 
@@ -174,27 +176,35 @@ std::shared_ptr<const Settings> Callable::settings() const {
   return last_own_;
 }
 
-Outputs Callable::call(Arguments arguments) const { return Outputs(Call(*this, arguments).run(nullptr)); }
+Outputs Callable::call(Arguments arguments) const {
+  CallMemory memory;
+  return Outputs(Call(*this, arguments, memory).run(nullptr));
+}
 
 void Callable::call_into(std::span<const Destination> destinations, Arguments arguments) const {
-  Destinations places(definition_, collect(destinations, [](const Destination& d) {
-                        return Destinations::Place{d.array_, d.flat_};
-                      }));
-  Call(*this, arguments).run(&places);
+  CallMemory memory;
+  std::pmr::vector<Destinations::Place> list(&memory);
+  list.reserve(destinations.size());
+  for (const Destination& destination : destinations) list.push_back({destination.array_, destination.flat_});
+  Destinations places(definition_, std::move(list));
+  Call(*this, arguments, memory).run(&places);
   for (const Destination& destination : destinations) {
     if (destination.packed_ != nullptr) *destination.packed_ = destination.array_.to_vector<bool>();
   }
 }
 
 std::string Callable::explain(Arguments arguments) const {
-  return planner_.explain(Call(*this, arguments).inspect());
+  CallMemory memory;
+  return planner_.explain(Call(*this, arguments, memory).inspect());
 }
 std::string Callable::source(Arguments arguments) const {
-  return planner_.source(Call(*this, arguments).inspect());
+  CallMemory memory;
+  return planner_.source(Call(*this, arguments, memory).inspect());
 }
 
 std::string Callable::dot(Arguments arguments) const {
-  return planner_.dot(Call(*this, arguments).inspect());
+  CallMemory memory;
+  return planner_.dot(Call(*this, arguments, memory).inspect());
 }
 
 }  // namespace symx

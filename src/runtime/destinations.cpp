@@ -22,8 +22,8 @@ bool same_elements(const View& a, const View& b) {
 
 }  // namespace
 
-Destinations::Destinations(const Definition& definition, std::vector<Place> places)
-    : definition_(definition), places_(std::move(places)), direct_(places_.size()) {
+Destinations::Destinations(const Definition& definition, std::pmr::vector<Place> places)
+    : definition_(definition), places_(std::move(places)) {
   const Origin& origin = definition.origin;
   if (places_.size() != definition.output_count) {
     fail_at<TypeError>(origin, "into needs one destination for each of the {} outputs, but has {}.",
@@ -51,16 +51,15 @@ void Destinations::route(std::span<const Bound> arguments, Device device, std::s
     for (std::size_t other = 0; other < places_.size(); ++other)
       writable &= other == i || !place.overlaps(view(other));
     if (!writable) continue;
-    std::vector<int> overlapped;
-    for (int k = 0; k < std::ssize(arguments); ++k) {
-      if (!arguments[k].must_be_copied(device) && place.overlaps(arguments[k].view()))
-        overlapped.push_back(k);
-    }
-    direct_[i] = overlapped.empty();
+    const auto overlaps = [&](const Bound& argument) {
+      return !argument.must_be_copied(device) && place.overlaps(argument.view());
+    };
+    const auto first = std::ranges::find_if(arguments, overlaps);
+    places_[i].is_direct = first == arguments.end();
     // A scalar may be a product's scale, which BLAS reads outside any kernel.
-    if (overlapped.size() == 1 && place.size() > 1 && same_elements(place, arguments[overlapped[0]].view())) {
-      overwrites[i] = overlapped[0];
-    }
+    if (std::count_if(first, arguments.end(), overlaps) == 1 && place.size() > 1 &&
+        same_elements(place, first->view()))
+      overwrites[i] = static_cast<int>(first - arguments.begin());
   }
 }
 

@@ -12,11 +12,12 @@ class Destinations {
  public:
   struct Place {
     Array array;
-    bool flat;  // takes any shape of its size
+    bool flat;               // takes any shape of its size
+    bool is_direct = false;  // kernels write it themselves
   };
 
   /// Throws unless there is a writable place of the right dtype for each output.
-  Destinations(const Definition& definition, std::vector<Place> places);
+  Destinations(const Definition& definition, std::pmr::vector<Place> places);
 
   /// Decides which places kernels can write themselves, and notes those that are an argument's own memory.
   void route(std::span<const Bound> arguments, Device device, std::span<int> overwrites);
@@ -26,7 +27,7 @@ class Destinations {
   void check_shape(std::size_t output, const Shape& shape) const;
   /// Null if the output must be computed elsewhere and then delivered.
   std::byte* direct_address(std::size_t output) const {
-    return direct_[output] ? view(output).data : nullptr;
+    return places_[output].is_direct ? view(output).data : nullptr;
   }
   void deliver(std::size_t output, const Array& value) const;
 
@@ -34,8 +35,7 @@ class Destinations {
   const View& view(std::size_t output) const { return view_of(places_[output].array); }
 
   const Definition& definition_;
-  std::vector<Place> places_;
-  std::vector<bool> direct_;
+  std::pmr::vector<Place> places_;
 };
 
 }  // namespace symx

@@ -19,7 +19,7 @@ Target target_of(Device device, const Settings& settings) {
   Target target = device.is_gpu() ? cuda::target(device.ordinal()) : cpu::target(settings.cpu_level);
   target.clamps_indices = settings.clamp_bounds;
   target.deterministic = settings.deterministic;
-  target.contracts = device.is_gpu() && settings.math >= Math::stable;
+  target.contracts = settings.math >= Math::stable;
   target.max_fusions = settings.max_fusions;
   return target;
 }

@@ -88,6 +88,9 @@ void Plan::prepare(const Repeat& repeat, const Settings& settings) {
   if (is_plain && schedule.period > 0 && schedule.period <= kUnrolledCalls) {
     schedule.unrolled = round_up(ceil_div(kUnrolledCalls, std::ssize(repeat.body)), schedule.period);
     schedule.replayer = backend_.make_replayer(module_.get());
+    schedule.is_a_cycle = !schedule.replayer && std::ranges::all_of(repeat.body, [](const Instruction& each) {
+      return std::holds_alternative<Launch>(each.action);
+    });
   }
 }
 

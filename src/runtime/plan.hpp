@@ -45,6 +45,7 @@ class Plan {
   struct LoopSchedule {
     std::int64_t period = 1;  // of the rotation
     bool calls_library = false;
+    bool is_a_cycle = false;    // of kernels alone, on a device that takes those whole
     std::int64_t unrolled = 0;  // the steps that `replayer` takes at once
     std::unique_ptr<Replayer> replayer;
   };

@@ -50,9 +50,9 @@ std::size_t Planner::KeyHash::operator()(const Key& key) const {
   return hash;
 }
 
-Planner::Key Planner::key_of(const CallSite& call, Need least) const {
+Planner::Key Planner::key_of(const CallSite& call, Need least, CallMemory& memory) const {
   const Settings& settings = call.settings;
-  Key key;
+  Key key(&memory);
   key.reserve(8 + call.overwrites.size() + 6 * call.variables.size());
   key = {call.device.ordinal(),
          static_cast<int>(settings.mode) | static_cast<int>(settings.math) << 8 |
@@ -132,7 +132,8 @@ PlacedPlan Planner::place_plan(const CallSite& call) {
   const CallShapes shapes(prepared.optimized.graph, prepared.signature.bindings(),
                           call.settings.clamp_bounds);
   if (prepared.defers_errors) return {make_plan(call, prepared), shapes.offsets()};
-  Key key = key_of(call, Need::extents);
+  CallMemory memory;
+  Key key = key_of(call, Need::extents, memory);
   key.insert(key.end(), shapes.assumptions().begin(), shapes.assumptions().end());
   std::unique_lock lock(plans_mutex_);
   std::shared_ptr<const Plan> plan = by_assumptions_[key].lock();
@@ -147,7 +148,8 @@ PlacedPlan Planner::place_plan(const CallSite& call) {
 }
 
 std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
-  Key key = key_of(call, Need::moving);
+  CallMemory memory;
+  const Key key = key_of(call, Need::moving, memory);
   {
     const std::lock_guard lock(plans_mutex_);
     if (const auto found = plans_.find(key); found != plans_.end()) {
@@ -159,7 +161,7 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
   auto plan = std::make_shared<const PlacedPlan>(place_plan(call));
 
   const std::lock_guard lock(plans_mutex_);
-  const auto [entry, is_new] = plans_.try_emplace(std::move(key), Entry{plan, {}});
+  const auto [entry, is_new] = plans_.try_emplace(key, Entry{plan, {}});
   if (is_new) entry->second.age = by_age_.insert(by_age_.begin(), &entry->first);
   if (plans_.size() > (has_moving_values_ ? kMostPlacedPlans : kMostPlans)) {
     plans_.erase(plans_.find(*by_age_.back()));

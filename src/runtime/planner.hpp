@@ -45,7 +45,7 @@ class Planner {
   std::string dot(const CallSite& call);
 
  private:
-  using Key = std::vector<std::int64_t>;
+  using Key = std::pmr::vector<std::int64_t>;  // a copy is on the heap
   struct KeyHash {
     std::size_t operator()(const Key& key) const;
   };
@@ -67,7 +67,7 @@ class Planner {
 
   /// Everything in the signature, and the settings that count, as cheaply as a warm call needs.
   /// Of the variables' values it has those that are needed for `least` or more.
-  Key key_of(const CallSite& call, Need least) const;
+  Key key_of(const CallSite& call, Need least, CallMemory& memory) const;
   /// Throws the user's errors.
   Prepared prepare(const CallSite& call);
   PlacedPlan place_plan(const CallSite& call);

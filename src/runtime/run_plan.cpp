@@ -161,10 +161,11 @@ class Plan::Run {
   // ---- Loops ----
 
   void perform(const Repeat& repeat) {
-    const std::vector<std::byte*> rotating =
-        collect(repeat.rotation, [&](const Transfer& move) { return addresses_[move.to]; });
-    const std::vector<std::byte*> homes =
-        collect(repeat.results, [&](const Transfer& move) { return addresses_[move.to]; });
+    SmallBuffer<std::byte*> rotating(repeat.rotation.size());
+    SmallBuffer<std::byte*> homes(repeat.results.size());
+    const auto destination = [&](const Transfer& move) { return addresses_[move.to]; };
+    std::ranges::transform(repeat.rotation, rotating.begin(), destination);
+    std::ranges::transform(repeat.results, homes.begin(), destination);
     const auto unwind = [&] {
       for (std::size_t i = 0; i < rotating.size(); ++i) addresses_[repeat.rotation[i].to] = rotating[i];
     };
@@ -208,6 +209,7 @@ class Plan::Run {
 
   void take_steps(const Repeat& repeat, std::int64_t steps) {
     const LoopSchedule& schedule = plan_.loops_.at(&repeat);
+    if (schedule.is_a_cycle && steps > 0) return take_cycles(repeat, steps, std::min(schedule.period, steps));
     if (schedule.replayer && steps >= schedule.unrolled) {
       const std::int64_t times = steps / schedule.unrolled;
       std::vector<DeviceCall> calls;
@@ -222,6 +224,25 @@ class Plan::Run {
       perform(repeat.body);
       rotate(repeat);
     }
+  }
+
+  void take_cycles(const Repeat& repeat, std::int64_t steps, std::int64_t period) {
+    std::size_t word_count = 0;
+    for (const Instruction& each : repeat.body) word_count += std::get<Launch>(each.action).arguments.size();
+    SmallBuffer<std::uint64_t> words(period * word_count);
+    SmallBuffer<KernelCycle::Turn> turns(period * repeat.body.size());
+    std::uint64_t* next_word = words.data();
+    for (KernelCycle::Turn* turn = turns.begin(); turn != turns.end(); rotate(repeat)) {
+      for (const Instruction& each : repeat.body) {
+        const auto& launch = std::get<Launch>(each.action);
+        fill_words(launch, {next_word, launch.arguments.size()});
+        *turn++ = {&launch, std::exchange(next_word, next_word + launch.arguments.size())};
+      }
+    }
+    const std::int64_t count = steps * std::ssize(repeat.body);
+    plan_.module_->repeat({turns, count, repeat.wavefront}, scratch_, settings_);
+    launches_ += count;
+    for (std::int64_t left = steps % period; left > 0; --left) rotate(repeat);
   }
 
   /// Runs a while loop in batches that grow with it, and returns how many of the steps counted. One that does
@@ -264,14 +285,19 @@ void Plan::run(std::span<std::byte*> addresses, std::span<const std::int64_t> of
   for (const auto& [call, procedure] : procedures_)
     scratch_bytes = std::max(scratch_bytes, procedure->scratch_bytes());
   // Scratch holds whole vectors, and small blocks are not aligned to those.
-  const Storage arena(backend_.memory(), arena_.size_bytes + (scratch_bytes > 0 ? scratch_bytes + 64 : 0));
-  std::byte* scratch = arena.data() + arena_.size_bytes;
+  const std::int64_t bytes = arena_.size_bytes + (scratch_bytes > 0 ? scratch_bytes + 64 : 0);
+  // The host's pool does not keep blocks as small as this.
+  alignas(64) std::array<std::byte, 2048> local;
+  const bool is_local = bytes <= std::ssize(local) && !backend_.memory().device().is_gpu();
+  const Storage leased(backend_.memory(), is_local ? 0 : bytes);
+  std::byte* const arena = is_local ? local.data() : leased.data();
+  std::byte* scratch = arena + arena_.size_bytes;
   if (scratch_bytes > 0) scratch += -reinterpret_cast<std::uintptr_t>(scratch) % 64;
   for (std::size_t i = 0; i < addresses.size(); ++i) {
     const Buffer& buffer = program_.buffers[i];
     if (buffer.role == Buffer::kConstant) addresses[i] = view_of(buffer.constant).data;
     if (buffer.role == Buffer::kTemporary)
-      addresses[i] = arena.data() + std::max<std::int64_t>(arena_.offsets[i], 0);
+      addresses[i] = arena + std::max<std::int64_t>(arena_.offsets[i], 0);
   }
   Run(*this, addresses, offsets, scratch, settings).perform(program_.steps);
 }

@@ -13,10 +13,13 @@ namespace symx::cpu {
 namespace {
 
 constexpr std::int64_t kShortestLaneAxis = 6;
-constexpr std::int64_t kMapTask = 2048;     // elements
 constexpr std::int64_t kStepsInBlock = 32;  // additions into one accumulator before it is added to the total
 constexpr std::int64_t kLongestKeptRow = 1 << 17;
 constexpr int kKeepFromCost = 8;
+// Down columns, so many rows are read side by side, which the processor can still fetch ahead.
+constexpr std::int64_t kStreamedRows = 8;
+constexpr std::int64_t kStreamedColumns = 1024;
+constexpr std::size_t kMostStreamedReductions = 8;
 
 AxisOrder loop_order(const Kernel& kernel) {
   AxisOrder order = order_axes(kernel, kShortestLaneAxis);
@@ -30,7 +33,8 @@ class Emitter final : public VectorPrinter {
       : VectorPrinter(kernel, buffers, target),
         domain_(kernel.domain),
         order_(loop_order(kernel)),
-        along_rows_(order_.inner_runs_along_memory) {
+        along_rows_(order_.inner_runs_along_memory),
+        contracts_(target.contracts) {
     if (along_rows_ || !order_.outer.empty()) lane_axis_ = (along_rows_ ? order_.inner : order_.outer).back();
     const bool keeps =
         along_rows_ && order_.inner.size() == 1 && domain_.count(domain_.inner) <= kLongestKeptRow;
@@ -43,13 +47,14 @@ class Emitter final : public VectorPrinter {
   EmittedKernel emit() {
     declare_kept_rows();
     hoist(all_roots_, domain_.all(), 0);
-    block("for (idx task = begin; task < end; ++task)",
-          [&] { along_rows_ || !lane_axis_ ? row_task() : strip_task(); });
+    block("for (idx task = begin; task < end; ++task)", [&] {
+      along_rows_ || !lane_axis_ ? row_task() : streams_rows() ? streaming_task() : strip_task();
+    });
     launch_.work = domain_.count(domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0)) /
                    lanes_ * cost_of(kernel_);
     // One thread keeps the updates of an element apart, and in order.
     if (kernel_.scatter && kernel_.scatter->repeats != Repeats::never) launch_.work = 0;
-    return finish(launch_);
+    return finish(launch_, schedule_name(kernel_));
   }
 
  private:
@@ -77,10 +82,55 @@ class Emitter final : public VectorPrinter {
   /// A task is a strip of the lane axis, which is an outer one.
   void strip_task() {
     launch_.tasks = decode_piece(order_.outer, "task", passes_.empty() ? kMapTask : 4 * std::int64_t{lanes_});
+    if (order_.outer.size() > 1)
+      launch_.tasks_in_row = launch_.tasks / domain_.extents[order_.outer[0]].value();
     hoist(all_roots_, bit(*lane_axis_) | domain_.inner, 0);
-    block(
-        fmt::format("for_steps<{}, 1>(from, to, [&](idx j{}, int n, int) INLINE", lanes_, *lane_axis_),
-        [&] { row(); }, "});");
+    for_vectors("from, to", 1, [&] { row(); });
+  }
+
+  /// Whether it reduces down the columns of an array whose rows are long.
+  bool streams_rows() const {
+    const auto is_matrix = [&](const Expr& expr) {
+      return expr.kind == Expr::kLoad && varies_by_lane(expr.axes) && kernel_.is_inner(expr.axes);
+    };
+    return kernel_.running == Kernel::kNo && passes_.size() == 1 &&
+           kernel_.reductions.size() <= kMostStreamedReductions &&
+           domain_.extents[*lane_axis_].value() > 64 && domain_.count(domain_.inner) > 2 * kStreamedRows &&
+           std::ranges::any_of(kernel_.exprs, is_matrix);
+  }
+
+  /// A task is a wide strip of columns. It goes along a few rows at a time, with its totals in memory.
+  void streaming_task() {
+    const Pass& only = passes_[0];
+    launch_.tasks = decode_piece(order_.outer, "task", kStreamedColumns);
+    hoist(all_roots_, bit(*lane_axis_) | domain_.inner, 0);
+    out_.line("const idx left = from, right = to;");
+    for (const int r : only.reductions) {
+      declare_state('t', r, std::nullopt);
+      for (const std::string& name : state_names('t', r)) {
+        out_.line("decltype({0}) {0}s[{1}];", name, kStreamedColumns / lanes_);
+        out_.line("for (idx k = 0; k * {1} < right - left; ++k) {0}s[k] = {0};", name, lanes_);
+      }
+    }
+    const auto along_strip = [&](const std::function<void()>& body) {
+      for_vectors("left, right", 1, [&] {
+        for (const int r : only.reductions) {
+          for (const std::string& name : state_names('t', r))
+            out_.line("auto& {0} = {0}s[quotient(j{1} - left, {2})];", name, *lane_axis_, lanes_);
+        }
+        body();
+      });
+    };
+    for_blocks(kStreamedRows, [&] {
+      along_strip([&] {
+        hoist(only.roots, domain_.inner, 0);
+        reduce_block(only, 1);
+      });
+    });
+    along_strip([&] {
+      for (const int r : only.reductions) finish_reduction(r);
+      store_all(row_stores(kernel_));
+    });
   }
 
   /// A task is one row.
@@ -127,32 +177,50 @@ class Emitter final : public VectorPrinter {
   void pass(const Pass& pass) {
     for (const int r : pass.reductions) declare_state('t', r, std::nullopt);
     const int accumulators = accumulator_count(pass);
-    const int step = along_rows_ ? lanes_ : 1;
-    const std::string blocks = fmt::format("blocks{}", accumulators);
-    const std::string range =
-        kernel_.chunk_axis ? fmt::format("block = {0} * j{1} / {2}, last = {0} * (j{1} + 1) / {2}", blocks,
-                                         *kernel_.chunk_axis, size(domain_.extents[*kernel_.chunk_axis]))
-                           : "block = 0, last = " + blocks;
-    block(fmt::format("for (idx {}; block < last; ++block)", range), [&] {
-      const std::string piece = fmt::format("block{}", accumulators);
-      out_.line("const idx {} = block;", piece);
-      number(blocks, decode_piece(order_.inner, piece, kStepsInBlock * step * accumulators));
-      for (const int r : pass.reductions) declare_state('a', r, accumulators);
-      block(
-          fmt::format("for_steps<{}, {}>(from, to, [&](idx j{}, int{}, int u) INLINE", step, accumulators,
-                      order_.inner.back(), along_rows_ ? " n" : ""),
-          [&] { pass_step(pass); }, "});");
-      for (const int r : pass.reductions) add_block_to_total(r, accumulators);
-    });
+    for_blocks(kStepsInBlock * (along_rows_ ? lanes_ : 1) * accumulators,
+               [&] { reduce_block(pass, accumulators); });
     for (const int r : pass.reductions) finish_reduction(r);
+  }
+
+  /// Those of the task's chunk. Each defines the inner axes, and a range of up to `length` along the last.
+  void for_blocks(std::int64_t length, const std::function<void()>& body) {
+    const std::string piece = fmt::format("block{}", length);
+    const std::string blocks = fmt::format("blocks{}", length);
+    const std::string range =
+        kernel_.chunk_axis
+            ? fmt::format("{3} = {0} * j{1} / {2}, last = {0} * (j{1} + 1) / {2}", blocks,
+                          *kernel_.chunk_axis, size(domain_.extents[*kernel_.chunk_axis]), piece)
+            : piece + " = 0, last = " + blocks;
+    block(fmt::format("for (idx {0}; {1} < last; ++{1})", range, piece), [&] {
+      number(blocks, decode_piece(order_.inner, piece, length));
+      body();
+    });
+  }
+
+  void reduce_block(const Pass& pass, int accumulators) {
+    for (const int r : pass.reductions) declare_state('a', r, accumulators);
+    const auto step = [&] { pass_step(pass); };
+    along_rows_ ? for_vectors("from, to", accumulators, step)
+                : block(fmt::format("for_steps<1, {}>(from, to, [&](idx j{}, int, int u) INLINE",
+                                    accumulators, order_.inner.back()),
+                        step, "});");
+    for (const int r : pass.reductions) add_block_to_total(r, accumulators);
   }
 
   void pass_step(const Pass& pass) {
     for (const ExprId id : pass.restored) bind(id, kept_element(id));
+    load_columns(pass.roots);
     values(pass.roots);
     for (const ExprId id : pass.kept) out_.line("{} = {};", kept_element(id), values({id})[0]);
     for (const int r : pass.reductions) {
       const Reduction& reduction = kernel_.reductions[r];
+      if (contracts_ && sums_products(kernel_, reduction) && !contains(pass.restored, reduction.inputs[0])) {
+        const std::string sum = state_names('a', r, "[u]")[0];
+        const std::string next =
+            fmt::format("fma({}, {})", join(values(kernel_[reduction.inputs[0]].operands)), sum);
+        out_.line("{} = {};", sum, along_rows_ ? fmt::format("first_lanes({}, n, {})", next, sum) : next);
+        continue;
+      }
       Texts inputs = values(reduction.inputs);
       const std::vector<Scalar> neutral = kernel_.initial_state(reduction);
       for (std::size_t i = 0; i < inputs.size() && along_rows_; ++i) {
@@ -248,6 +316,7 @@ class Emitter final : public VectorPrinter {
   const Domain& domain_;
   AxisOrder order_;
   bool along_rows_;
+  bool contracts_;
   std::vector<Pass> passes_;
   Exprs all_roots_;
   Launch launch_;
@@ -263,17 +332,23 @@ std::int64_t choose_chunks(const Kernel& kernel, const Target& /*target*/) {
   if (kernel.running != Kernel::kNo) return 1;
   const std::int64_t rows = kernel.domain.count(kernel.domain.outer());
   const std::int64_t length = kernel.domain.count(kernel.domain.inner);
-  // Down columns, a chunk is few enough lines to stay in cache while the strips pass over it. The
-  // partial results are bounded, since the domain may dwarf every array.
+  // Down columns, the partial results are bounded, since the domain may dwarf every array.
   if (!lanes_run_along_rows(kernel)) {
     const std::int64_t most = std::max<std::int64_t>(1, (1 << 18) / rows);
-    return length <= 1024 ? 1 : std::min(most, ceil_div(length, std::max<std::int64_t>(256, 16384 / rows)));
+    if (length <= 256 || rows * length <= (1 << 16)) return 1;
+    return std::min(most, ceil_div(length, std::max<std::int64_t>(128, 16384 / rows)));
   }
   // Along rows, chunks give the threads tasks, and keep each float64 total short.
-  return length <= (rows < 64 ? 1 << 15 : 1 << 20) ? 1 : ceil_div(length, 1 << 14);
+  return length <= (rows < 64 ? 1 << 15 : 1 << 20) ? 1
+                                                   : ceil_div(length, length < (1 << 20) ? 1 << 12 : 1 << 14);
+}
+
+bool walks_in_order(const Kernel& kernel) {
+  return !suits_transpose(kernel) && std::ranges::is_sorted(loop_order(kernel).outer);
 }
 
 EmittedKernel emit(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target) {
+  if (suits_transpose(kernel)) return emit_transpose(kernel, buffers, target);
   return kernel.loops.empty() ? Emitter(kernel, buffers, target).emit() : emit_lanes(kernel, buffers, target);
 }
 

@@ -57,7 +57,7 @@ class LaneEmitter final : public VectorPrinter {
         is_known ? std::min<std::int64_t>(kernel_[*count].value.as<std::int64_t>(), 1 << 16) : kAssumedSteps;
     launch_.work = std::min<std::int64_t>(launch_.tasks, 1 << 20) * ways_ * cost_of(kernel_) * steps;
     launch_.is_uneven = true;
-    return finish(launch_);
+    return finish(launch_, schedule_name(kernel_));
   }
 
  private:

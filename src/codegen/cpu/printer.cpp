@@ -49,6 +49,7 @@ std::string VectorPrinter::evenly_spaced(const Expr& expr, const std::string& fi
   if (stride == 0) return uniform(first, expr.dtype);
   if (expr.kind == Expr::kIndex) return fmt::format("ramp<{}>({}, {})", type, first, size(stride));
   if (stride == 1) return fmt::format("load<{}>(&{}, n)", type, first);
+  if (is_short(stride)) return fmt::format("load_every<{}, {}>(&{}, n)", type, stride.value(), first);
   return fmt::format("load_strided<{}>(&{}, {}, n)", type, first, size(stride));
 }
 
@@ -69,7 +70,9 @@ std::string VectorPrinter::guard(const Expr& expr) {
   const std::string position = index(expr.index);
   const std::string test = fmt::format("inside({}, {})", position, size(expr.extent));
   if (!varies_by_lane(expr.axes)) return uniform(test, expr.dtype);
-  Texts conditions = conditions_for_even_spacing(expr.index);
+  if (lane_stride(expr.index) == 1)
+    return fmt::format("lanes_inside<{}>({}, {})", value_type(expr.dtype), position, size(expr.extent));
+  const Texts conditions = conditions_for_even_spacing(expr.index);
   const std::string step = size(expr.index.local_stride(*lane_axis_));
   const std::string even = conditions.empty() ? "" : join(conditions, " && ") + " && ";
   const std::string lanes = fmt::format("{}, {}, n, {}", position, step, size(expr.extent));
@@ -77,7 +80,60 @@ std::string VectorPrinter::guard(const Expr& expr) {
                      literal(Scalar(true)), literal(Scalar(false)), lane_by_lane(expr.dtype, test));
 }
 
-std::string VectorPrinter::access(const Expr& expr, const Texts& operands) {
+/// Where the lanes step one by one through a single clamp or remainder, it moves them to where that has no
+/// effect, and shuffles what they load there.
+std::optional<std::string> VectorPrinter::across_edge(const Expr& load) {
+  const auto moves_with_lanes = [&](const IndexExpr::Term& term) {
+    return varies_by_lane(IndexExpr(term).axes());
+  };
+  const std::vector<IndexExpr::Term>& terms = load.index.terms();
+  if (load.kind != Expr::kLoad || std::ranges::count_if(terms, moves_with_lanes) != 1) return std::nullopt;
+  const auto& [atom, stride] = *std::ranges::find_if(terms, moves_with_lanes);
+  if (atom.kind == IndexExpr::Atom::kQuotient || lane_stride(*atom.dividend) != 1 || atom.size.moves() ||
+      atom.size.value() < lanes_ || !load.operands.empty())
+    return std::nullopt;
+  const std::string first = index(*atom.dividend);
+  const std::string extent = size(atom.size);
+  return fmt::format("load_{0}<{1}>(j{2}, {3}, {4}, [&](idx j{2}, int n) INLINE {{ return {5}; }})",
+                     atom.kind == IndexExpr::Atom::kClamp ? "clamped" : "wrapped", value_type(load.dtype),
+                     *lane_axis_, first, extent,
+                     evenly_spaced(load, element(load.source, load.index), stride));
+}
+
+Expr VectorPrinter::in_place(const Expr& expr) const {
+  if (!box_ || !varies_by_lane(expr.index.axes())) return expr;
+  Expr own = with_guard_decided(expr, *box_);
+  own.index = straightened(own.index, *box_);
+  return own;
+}
+
+std::optional<Box> VectorPrinter::find_interior() const {
+  Box box = whole_box(kernel_.domain);
+  box[*lane_axis_] = interior_of(kernel_)[*lane_axis_];
+  const auto gains = [&](const Expr& expr) {
+    if (expr.kind == Expr::kInside) return varies_by_lane(expr.axes) && with_guard_decided(expr, box) != expr;
+    return !lane_stride(expr.index) && lane_stride(straightened(expr.index, box));
+  };
+  const bool is_wide = box[*lane_axis_].size() >= 2 * std::int64_t{lanes_};
+  return is_wide && std::ranges::any_of(kernel_.exprs, gains) ? std::optional(box) : std::nullopt;
+}
+
+void VectorPrinter::for_vectors(const std::string& range, int ways, const std::function<void()>& body) {
+  const std::string lambda = fmt::format("[&](idx j{}, int n, int u) INLINE", *lane_axis_);
+  std::string opening = fmt::format("for_steps<{}, {}>({}, ", lanes_, ways, range);
+  if (const std::optional<Box> interior = find_interior()) {
+    opening += number("first_inside", (*interior)[*lane_axis_].first) + ", ";
+    opening += number("end_inside", (*interior)[*lane_axis_].end) + ", ";
+    box_ = interior;
+    block(std::exchange(opening, "") + lambda, body, "},");
+    box_.reset();
+  }
+  block(opening + lambda, body, "});");
+}
+
+std::string VectorPrinter::access(const Expr& anywhere, const Texts& operands) {
+  const Expr expr = in_place(anywhere);
+  if (expr.kind == Expr::kLiteral) return literal(expr.value);
   if (expr.kind == Expr::kInside) return guard(expr);
   if (expr.kind == Expr::kCheck) {
     const std::string extent = size(expr.extent);
@@ -93,6 +149,7 @@ std::string VectorPrinter::access(const Expr& expr, const Texts& operands) {
     return lane_by_lane(expr.dtype, text_with("[lane]"), "gather");
   const std::string first = text_with("[0]");
   if (const std::optional<Size> stride = lane_stride(expr.index)) return evenly_spaced(expr, first, *stride);
+  if (const std::optional<std::string> shuffled = across_edge(expr)) return *shuffled;
   const std::string even = join(conditions_for_even_spacing(expr.index), " && ");
   return fmt::format("{} ? {} : {}", even, evenly_spaced(expr, first, expr.index.local_stride(*lane_axis_)),
                      lane_by_lane(expr.dtype, first));
@@ -131,18 +188,12 @@ std::string VectorPrinter::declarations() const {
   return lines.text();
 }
 
-EmittedKernel VectorPrinter::finish(const Launch& launch) const {
+EmittedKernel VectorPrinter::finish(const Launch& launch, const char* schedule) const {
   return {"extern \"C\" void ",
           "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + "}\n",
-          fmt::format("{}, {} lanes{}, {} tasks", schedule_name(kernel_), lanes_,
+          fmt::format("{}, {} lanes{}, {} tasks", schedule, lanes_,
                       lane_axis_ ? fmt::format(" along j{}", *lane_axis_) : "", launch.tasks),
           with_arguments(launch)};
-}
-
-void VectorPrinter::store_all(const std::vector<Store>& stores) {
-  values(values_of(stores));
-  for (const Store& each : stores)
-    store(each, values({each.value})[0], each.offset ? values({*each.offset})[0] : "");
 }
 
 void VectorPrinter::store(const Store& store, const std::string& value, const std::string& offset) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "codegen/kernel/edges.hpp"
 #include "codegen/kernel/printer.hpp"
 
 namespace symx::cpu {
@@ -23,11 +24,16 @@ class VectorPrinter : public Printer {
   std::string quotient(const std::string& dividend, const Size& divisor) override;
 
   std::optional<Size> lane_stride(const IndexExpr& address) const;
+  /// A loop along the lane axis, over `range`, which defines the axis, `n`, and `u` as one of so many ways. A
+  /// stencil's body is printed twice: for the interior, and for the edges.
+  void for_vectors(const std::string& range, int ways, const std::function<void()>& body);
+  /// Defines those of the roots' loads that are best taken together.
+  void load_columns(const Exprs& roots);
   void store_all(const std::vector<Store>& stores);
   void store(const Store& store, const std::string& value, const std::string& offset);
   bool varies_by_lane(AxisSet axes) const { return lane_axis_ && (axes & bit(*lane_axis_)) != 0; }
   /// Wraps what has been printed as a kernel.
-  EmittedKernel finish(const Launch& launch) const;
+  EmittedKernel finish(const Launch& launch, const char* schedule) const;
 
   int lanes_;
   int mask_bits_;
@@ -41,7 +47,16 @@ class VectorPrinter : public Printer {
   std::string evenly_spaced(const Expr& expr, const std::string& first, const Size& stride);
   Texts conditions_for_even_spacing(const IndexExpr& position);
   std::string guard(const Expr& expr);
+  std::optional<std::string> across_edge(const Expr& load);
+  /// The expression as it is in the part of the domain that is being printed.
+  Expr in_place(const Expr& expr) const;
+  /// The whole domain, less the ends of the lane axis, if that spares any expression its edges.
+  std::optional<Box> find_interior() const;
+  /// Whether loading all the elements between those wanted is quickest.
+  static bool is_short(const Size& stride) { return stride == 2 || stride == 3 || stride == 4; }
 
+  std::optional<Box> box_;  // within which the lanes lie for now
+  int column_sets_ = 0;
   mutable std::map<std::string, std::string> vector_types_;  // those used, with their elements
 };
 

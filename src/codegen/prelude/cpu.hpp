@@ -123,12 +123,9 @@ HELPER bool any_lane(V mask, Rest... rest) {
   mask = (mask | ... | rest);
 #ifdef __AVX2__
   if constexpr (sizeof(V) == 32) return __builtin_ia32_pmovmskb256(bits_as<Vector<char, 32>>(mask)) != 0;
-  if constexpr (sizeof(V) == 64) {
-    struct Halves {
-      Vector<char, 32> low, high;
-    };
-    return any_lane(bits_as<Halves>(mask).low, bits_as<Halves>(mask).high);
-  }
+#endif
+#ifdef __AVX512BW__
+  if constexpr (sizeof(V) == 64) return __builtin_ia32_cvtb2mask512(bits_as<Vector<char, 64>>(mask)) != 0;
 #endif
   u64 any = 0;
 #pragma GCC unroll 8
@@ -282,5 +279,21 @@ HELPER void for_steps(idx from, idx to, F body) {
     for (; i < to; i += Step) body(i, int(least(to - i, Step)), 0);
   } else if constexpr (Step > 1) {
     if (i < to) body(i, int(to - i) & (Step - 1), 0);
+  }
+}
+
+/// The same with two bodies. The first takes whole steps within [first_inside, end_inside).
+template <int Step, int Ways, class F, class G>
+HELPER void for_steps(idx from, idx to, idx first_inside, idx end_inside, F interior, G edge) {
+  const idx last = least(to, end_inside) - Step * Ways;
+  for (idx i = from; i < to; i += Step) {
+    if (i >= first_inside) {
+      for (; i <= last; i += Step * Ways) {
+#pragma GCC unroll 4
+        for (int u = 0; u < Ways; ++u) interior(i + u * Step, Step, u);
+      }
+      if (i == to) return;
+    }
+    edge(i, int(least(to - i, Step)), 0);
   }
 }

@@ -49,13 +49,23 @@ ROUNDS(floor, ROUNDING(9))
 ROUNDS(ceil, ROUNDING(10))
 ROUNDS(trunc, ROUNDING(11))
 
+constexpr int kAsUsual = 4;  // AVX-512's number for the current way of rounding
+
 /// Rounds twice on a processor without the instruction.
 template <class V>
 HELPER V fma(V a, V b, V c) {
-#if defined(__AVX2__)
-  if constexpr (sizeof(a[0]) == 4) asm("vfmadd213ps %2, %1, %0" : "+v"(a) : "v"(b), "v"(c));
-  if constexpr (sizeof(a[0]) == 8) asm("vfmadd213pd %2, %1, %0" : "+v"(a) : "v"(b), "v"(c));
-  return a;
+#if (defined(__AVX2__) || defined(__aarch64__)) && __has_builtin(__builtin_elementwise_fma)
+  return __builtin_elementwise_fma(a, b, c);
+#elif defined(__AVX2__)
+  constexpr bool kSingle = sizeof(a[0]) == 4;
+  if constexpr (sizeof(V) == 16 && kSingle) return __builtin_ia32_vfmaddps(a, b, c);
+  if constexpr (sizeof(V) == 16 && !kSingle) return __builtin_ia32_vfmaddpd(a, b, c);
+  if constexpr (sizeof(V) == 32 && kSingle) return __builtin_ia32_vfmaddps256(a, b, c);
+  if constexpr (sizeof(V) == 32 && !kSingle) return __builtin_ia32_vfmaddpd256(a, b, c);
+#ifdef __AVX512VL__
+  if constexpr (sizeof(V) == 64 && kSingle) return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, kAsUsual);
+  if constexpr (sizeof(V) == 64 && !kSingle) return __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, kAsUsual);
+#endif
 #elif defined(__aarch64__)
   return from_lanes<V>([&](int i) -> Element<V> {
     return sizeof(a[0]) == 4 ? __builtin_fmaf(a[i], b[i], c[i]) : __builtin_fma(a[i], b[i], c[i]);

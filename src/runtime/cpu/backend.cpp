@@ -2,15 +2,14 @@
 #include "runtime/cpu/backend.hpp"
 
 #include <dlfcn.h>
-#include <omp.h>
 
-#include <atomic>
 #include <cstring>
 
 #include "core/error.hpp"
 #include "core/support.hpp"
 #include "runtime/cpu/blas.hpp"
 #include "runtime/cpu/compiler.hpp"
+#include "runtime/cpu/team.hpp"
 #include "runtime/cpu/threads.hpp"
 #include "runtime/kernel_cache.hpp"
 #include "runtime/source_parts.hpp"
@@ -31,27 +30,16 @@ class CpuModule final : public Module {
 
   void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* scratch,
               const Settings& settings) const override {
-    const Entry kernel = kernels_[launch.kernel];
-    const int threads = thread_count(launch.tasks, launch.work, settings);
-    if (threads == 1) return kernel(words.data(), 0, launch.tasks, scratch);
-    // Uneven tasks are dealt in shares that are small enough to even out.
-    const std::int64_t share = ceil_div(launch.tasks, std::int64_t{64} * threads);
-    std::atomic<std::int64_t> dealt = 0;
-#pragma omp parallel num_threads(threads)
-    {
-      const std::int64_t thread = omp_get_thread_num();
-      const std::int64_t team = omp_get_num_threads();
-      std::byte* const own = scratch + thread * launch.scratch_bytes;
-      if (!launch.is_uneven)
-        kernel(words.data(), launch.tasks * thread / team, launch.tasks * (thread + 1) / team, own);
-      for (std::int64_t first = 0; launch.is_uneven && (first = dealt.fetch_add(share)) < launch.tasks;)
-        kernel(words.data(), first, std::min(first + share, launch.tasks), own);
-    }
+    if (launch.tasks == 1) return kernels_[launch.kernel](words.data(), 0, 1, scratch);
+    const KernelCycle::Turn turn{&launch, words.data()};
+    repeat({{&turn, 1}, 1}, scratch, settings);
+  }
+
+  void repeat(const KernelCycle& cycle, std::byte* scratch, const Settings& settings) const override {
+    run_on_team(kernels_, cycle, scratch, settings);
   }
 
  private:
-  using Entry = void (*)(const std::uint64_t* words, std::int64_t begin, std::int64_t end,
-                         std::byte* scratch);
   std::vector<SharedObject> objects_;
   std::vector<Entry> kernels_;
 };

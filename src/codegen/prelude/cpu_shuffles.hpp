@@ -1,0 +1,198 @@
+// Accesses whose elements do not lie side by side, made of whole loads and stores, and shuffles.
+
+/// Lane k takes element picks[k] of the two vectors, laid end to end.
+template <class V>
+HELPER V shuffle(V a, V b, Mask<V> picks) {
+#ifdef __clang__
+  V picked;
+#pragma unroll
+  for (int lane = 0; lane < kLanes<V>; ++lane)
+    picked[lane] = picks[lane] < kLanes<V> ? a[picks[lane] % kLanes<V>] : b[picks[lane] % kLanes<V>];
+  return picked;
+#else
+  return __builtin_shuffle(a, b, picks);
+#endif
+}
+
+template <class V, class F>
+HELPER V shuffle_by(V a, V b, F pick) {
+  Mask<V> picks{};
+#pragma GCC unroll 64
+  for (int lane = 0; lane < kLanes<V>; ++lane) picks[lane] = pick(lane);
+  return shuffle(a, b, picks);
+}
+
+// ---- Edges ----
+// The lanes stand at `first` and after it, in a line of `extent`.
+
+template <class M>
+HELPER M lanes_inside(idx first, idx extent) {
+  const auto lanes_before = [&](idx end) { return splat<M>(clamped<idx>(end - first, kLanes<M> + 1)); };
+  return (lane_numbers<M>() >= lanes_before(0)) & (lane_numbers<M>() < lanes_before(extent));
+}
+
+// In these two the line is at least a vector long, and `load_at(j + k)` loads the one from `first + k`.
+
+template <class V, class F>
+HELPER V load_clamped(idx j, idx first, idx extent, F load_at) {
+  constexpr idx kLast = kLanes<V> - 1;
+  const idx start = clamped(first, extent - kLast);
+  const V whole = load_at(j + start - first, kLanes<V>);
+  const Mask<V> picks =
+      lane_numbers<Mask<V>>() + splat<Mask<V>>(clamped(first - start + kLast, 2 * kLast + 1) - kLast);
+  const auto last = splat<Mask<V>>(kLast);
+  return shuffle(whole, whole, picks < 0 ? Mask<V>{} : picks > last ? last : picks);
+}
+
+template <class V, class F>
+HELPER V load_wrapped(idx j, idx first, idx extent, F load_at) {
+  first -= quotient(first, extent) * extent;
+  const idx start = least(first, extent - kLanes<V>);
+  return shuffle(load_at(j + start - first, kLanes<V>), load_at(j + extent - first, kLanes<V>),
+                 lane_numbers<Mask<V>>() + splat<Mask<V>>(first - start));
+}
+
+// ---- Short strides ----
+
+template <class V, int Stride>
+HELPER V load_every(const Element<V>* first, int n) {
+  constexpr int kL = kLanes<V>;
+  if (n != kL) return load_strided<V>(first, Stride, n);
+  V value = load<V>(first, kL);
+#pragma GCC unroll 4
+  for (int k = 1; k < Stride; ++k) {
+    // The last load ends with the last element.
+    const int start = least(k * kL, (kL - 1) * (Stride - 1));
+    value = shuffle_by(value, load<V>(first + start, kL), [&](int lane) INLINE {
+      const int place = lane * Stride;
+      return place / kL == k ? kL + place - start : k == 1 && place < kL ? place : lane;
+    });
+  }
+  return value;
+}
+
+template <class V, int K>
+HELPER void store_interleaved(Element<V>* first, const V (&columns)[K]) {
+  constexpr int kL = kLanes<V>;
+#pragma GCC unroll 4
+  for (int part = 0; part < K; ++part) {
+    V value = columns[0];
+#pragma GCC unroll 4
+    for (int k = 1; k < K; ++k) {
+      value = shuffle_by(value, columns[k], [&](int lane) INLINE {
+        const int place = part * kL + lane;
+        return place % K == k ? kL + place / K : k == 1 ? place / K : lane;
+      });
+    }
+    store(first + part * kL, value, kL);
+  }
+}
+
+// ---- Transposes ----
+// Each lane has a row of K elements, which are wanted as K columns. K is a power of two, and no more than the
+// lanes. Parting even elements from odd ones turns their index's bits by one, so log2(K) rounds do it.
+
+template <int N, int... Lanes>
+struct Joiner : Joiner<N - 1, N - 1, Lanes...> {};
+template <int... Lanes>
+struct Joiner<0, Lanes...> {
+  template <class Half>
+  HELPER auto join(Half low, Half high) {
+#if __has_builtin(__builtin_shufflevector)
+    return __builtin_shufflevector(low, high, Lanes...);
+#else
+    const Half both[] = {low, high};
+    return bits_as<Vector<Element<Half>, sizeof...(Lanes)>>(both);
+#endif
+  }
+};
+
+template <int Rows, int K, class T>
+HELPER Vector<T, Rows * K> load_rows(const T* first, idx stride) {
+  if constexpr (Rows > 1) {
+    if (!__builtin_constant_p(stride) || stride != K) {
+      return Joiner<Rows * K>::join(load_rows<Rows / 2, K>(first, stride),
+                                    load_rows<Rows / 2, K>(first + Rows / 2 * stride, stride));
+    }
+  }
+  return load<Vector<T, Rows * K>>(first, Rows * K);
+}
+
+template <class V, int K>
+HELPER void load_columns(V (&columns)[K], const Element<V>* first, idx stride, int n) {
+  constexpr int kRows = kLanes<V> / K;
+  if (n != kLanes<V>) {
+    for (int k = 0; k < K; ++k) columns[k] = load_strided<V>(first + k, stride, n);
+    return;
+  }
+#pragma GCC unroll 16
+  for (int k = 0; k < K; ++k) columns[k] = load_rows<kRows, K>(first + k * kRows * stride, stride);
+  const Mask<V> evens = lane_numbers<Mask<V>>() * 2;
+#pragma GCC unroll 4
+  for (int round = 0; round < __builtin_ctz(K); ++round) {
+    V parted[K];
+#pragma GCC unroll 16
+    for (int k = 0; k < K; ++k)
+      parted[k] = shuffle(columns[2 * k % K], columns[2 * k % K + 1], 2 * k < K ? evens : evens + 1);
+#pragma GCC unroll 16
+    for (int k = 0; k < K; ++k) columns[k] = parted[k];
+  }
+}
+
+/// K may also be 3, if the stride is too.
+template <class V, class... Rest>
+HELPER void store_columns(Element<V>* first, idx stride, int n, V leading, Rest... rest) {
+  constexpr int kCount = 1 + sizeof...(Rest);
+  V parts[] = {leading, rest...};
+  if (n != kLanes<V>) {
+    const V columns[] = {leading, rest...};
+    for (int k = 0; k < kCount; ++k) store_strided(first + k, stride, columns[k], n);
+  } else if constexpr (kCount == 3) {
+    store_interleaved(first, parts);
+  } else {
+    const Mask<V> lanes = lane_numbers<Mask<V>>();
+    const Mask<V> low = (lanes >> 1) + (lanes & 1) * kLanes<V>;
+#pragma GCC unroll 4
+    for (int round = 0; round < __builtin_ctz(kCount); ++round) {
+      V zipped[kCount];
+#pragma GCC unroll 16
+      for (int k = 0; k < kCount; ++k)
+        zipped[k] = shuffle(parts[k / 2], parts[(k + kCount) / 2], k % 2 == 0 ? low : low + kLanes<V> / 2);
+#pragma GCC unroll 16
+      for (int k = 0; k < kCount; ++k) parts[k] = zipped[k];
+    }
+    constexpr int kRows = kLanes<V> / kCount;
+#pragma GCC unroll 16
+    for (int k = 0; k < kCount; ++k) {
+      if (__builtin_constant_p(stride) && stride == kCount) {
+        store(first + k * kLanes<V>, parts[k], kLanes<V>);
+        continue;
+      }
+      const V rows = parts[k];
+#pragma GCC unroll 32
+      for (int row = 0; row < kRows; ++row) {
+        __builtin_memcpy(first + (k * kRows + row) * stride,
+                         reinterpret_cast<const Element<V>*>(&rows) + row * kCount, sizeof(V) / kRows);
+      }
+    }
+  }
+}
+
+/// tile[y][x] = first[y * down + x * across], where `down` is the short step.
+template <int Width, class T>
+static void turn_tile(T* tile, const T* first, idx down, idx across, int height, int width) {
+  constexpr int kSide = VECTOR_BYTES / sizeof(T) < 16 ? VECTOR_BYTES / sizeof(T) : 16;
+  using V = Vector<T, kSide>;
+  for (int x = 0; x < width; x += kSide) {
+    int y = 0;
+    for (; down == 1 && x + kSide <= width && y + kSide <= height; y += kSide) {
+      V rows[kSide];
+      load_columns(rows, first + y + x * across, across, kSide);
+#pragma GCC unroll 16
+      for (int k = 0; k < kSide; ++k) store(tile + (y + k) * Width + x, rows[k], kSide);
+    }
+    for (; y < height; ++y) {
+      for (int k = x; k < least(x + kSide, width); ++k) tile[y * Width + k] = first[y * down + k * across];
+    }
+  }
+}

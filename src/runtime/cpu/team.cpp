@@ -1,0 +1,137 @@
+// Runs kernels on a team of threads: one after another, or for a repeated stencil as a wavefront.
+#include "runtime/cpu/team.hpp"
+
+#include <omp.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+
+#include "core/support.hpp"
+#include "runtime/cpu/threads.hpp"
+
+namespace symx::cpu {
+namespace {
+
+constexpr std::int64_t kShallowest = 4;  // turns in a pass of a wavefront
+constexpr std::int64_t kDeepest = 64;
+constexpr std::int64_t kFrontBytes = 16 << 10;
+
+/// Of the second level, which most processors give each core to itself.
+std::int64_t cache_bytes() {
+  static const std::int64_t kBytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return kBytes > 0 ? kBytes : 512 << 10;
+}
+
+struct Member {
+  std::int64_t number = 0;
+  std::int64_t of = 1;
+
+  void meet() const {
+    if (of == 1) return;
+#pragma omp barrier
+  }
+};
+
+class Team {
+ public:
+  Team(std::span<const Entry> kernels, const KernelCycle& cycle, std::byte* scratch, const Settings& settings)
+      : kernels_(kernels), cycle_(cycle), scratch_(scratch), threads_(cycle.turns.size()) {
+    for (std::size_t i = 0; i < threads_.size(); ++i)
+      threads_[i] = thread_count(cycle.turns[i].launch->tasks, cycle.turns[i].launch->work, settings);
+  }
+
+  void run() {
+    const int threads = *std::max_element(threads_.begin(), threads_.end());
+    if (threads == 1) return work({});
+#pragma omp parallel num_threads(threads)
+    work({omp_get_thread_num(), omp_get_num_threads()});
+  }
+
+ private:
+  void work(Member member) {
+    const std::int64_t depth = cycle_.wavefront ? choose_depth(member.of) : 0;
+    if (depth < kShallowest) return take_turns(member);
+    for (std::int64_t first = 0; first < cycle_.count; first += depth)
+      take_pass(member, first, std::min(depth, cycle_.count - first));
+  }
+
+  void run_tasks(Member member, const KernelCycle::Turn& turn, std::int64_t begin, std::int64_t end) const {
+    end = std::min(end, turn.launch->tasks);
+    if (begin < end)
+      kernels_[turn.launch->kernel](turn.words, begin, end,
+                                    scratch_ + member.number * turn.launch->scratch_bytes);
+  }
+
+  // ---- One kernel after another ----
+
+  void take_turns(Member member) {
+    std::size_t place = 0;
+    for (std::int64_t number = 0; number < cycle_.count; ++number) {
+      const KernelCycle::Turn& turn = cycle_.turns[place];
+      const std::int64_t threads = std::min<std::int64_t>(threads_[place], member.of);
+      const std::int64_t tasks = turn.launch->tasks;
+      if (member.number == 0 && dealt_[1 - number % 2] != 0) dealt_[1 - number % 2] = 0;
+      if (member.number < threads && turn.launch->is_uneven && threads > 1) {
+        // In shares that are small enough to even out.
+        const std::int64_t share = ceil_div(tasks, 64 * threads);
+        for (std::int64_t first = 0; (first = dealt_[number % 2].fetch_add(share)) < tasks;)
+          run_tasks(member, turn, first, first + share);
+      } else if (member.number < threads) {
+        run_tasks(member, turn, tasks * member.number / threads, tasks * (member.number + 1) / threads);
+      }
+      place = place + 1 < threads_.size() ? place + 1 : 0;
+      if (number + 1 < cycle_.count && (threads > 1 || threads_[place] > 1)) member.meet();
+    }
+  }
+
+  // ---- Wavefronts ----
+  // A turn touches no row that is further than the reach from its own. So the arrays are right, in place, as
+  // long as each turn keeps that far behind the one before it.
+
+  /// The rows between the first turn and the last fill half of the cache, and no band shrinks to nothing.
+  std::int64_t choose_depth(std::int64_t bands) const {
+    const auto [rows, reach, row_bytes] = *cycle_.wavefront;
+    return std::min({kDeepest, cache_bytes() / (2 * reach * row_bytes), rows / bands / (2 * reach) + 1});
+  }
+
+  /// Each member sweeps a band, which shrinks at every turn. It then fills the gap that this leaves above.
+  void take_pass(Member member, std::int64_t first, std::int64_t depth) const {
+    const Wavefront& grid = *cycle_.wavefront;
+    const auto run_rows = [&](std::int64_t k, std::int64_t from, std::int64_t to) {
+      const KernelCycle::Turn& turn = cycle_.turns[(first + k) % cycle_.turns.size()];
+      run_tasks(member, turn, from * turn.launch->tasks_in_row, to * turn.launch->tasks_in_row);
+    };
+    const std::int64_t top = grid.rows * member.number / member.of;
+    const std::int64_t bottom = grid.rows * (member.number + 1) / member.of;
+    const std::int64_t stride = ceil_div(kFrontBytes, grid.row_bytes);
+    for (std::int64_t front = top; front < bottom; front += stride) {
+      for (std::int64_t k = 0, lag = 0; k < depth; ++k, lag += grid.reach)
+        run_rows(k, std::max(top + lag, front - lag), std::min(bottom, front + stride) - lag);
+    }
+    member.meet();
+    // The grid may wrap around.
+    const std::int64_t above = top > 0 ? top : grid.rows;
+    for (std::int64_t k = 1; k < depth; ++k) {
+      run_rows(k, above - k * grid.reach, above);
+      run_rows(k, top, top + k * grid.reach);
+    }
+    member.meet();
+  }
+
+  std::span<const Entry> kernels_;
+  const KernelCycle& cycle_;
+  std::byte* scratch_;
+  SmallBuffer<int> threads_;  // that each turn is worth
+  /// The tasks of an uneven turn that have been taken. Turns alternate, so that one can be cleared meanwhile.
+  alignas(64) std::array<std::atomic<std::int64_t>, 2> dealt_{};
+};
+
+}  // namespace
+
+void run_on_team(std::span<const Entry> kernels, const KernelCycle& cycle, std::byte* scratch,
+                 const Settings& settings) {
+  Team(kernels, cycle, scratch, settings).run();
+}
+
+}  // namespace symx::cpu
