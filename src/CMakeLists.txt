@@ -15,6 +15,7 @@ symx_embed(per_lane_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/per_lane
 symx_embed(cpu_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu.hpp)
 symx_embed(cpu_shuffles_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_shuffles.hpp)
 symx_embed(cpu_math_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_math.hpp)
+symx_embed(cpu_functions_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_functions.hpp)
 symx_embed(cuda_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cuda.cuh)
 symx_embed(tiles_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/tiles.cuh)
 symx_embed(cpu_draws_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_draws.hpp)
@@ -41,6 +42,7 @@ target_link_libraries(symx_objects
   PUBLIC fmt::fmt
   PRIVATE Boost::headers OpenMP::OpenMP_CXX PkgConfig::OpenBLAS PkgConfig::LAPACKE PkgConfig::xxHash
           Threads::Threads ${CMAKE_DL_LIBS})
+set_property(SOURCE runtime/cpu/product.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 set_property(SOURCE runtime/cpu/compiler.cpp PROPERTY COMPILE_DEFINITIONS
   SYMX_BUILD_CXX="${CMAKE_CXX_COMPILER}" SYMX_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}")
 

@@ -26,6 +26,9 @@ constexpr std::string_view kCpuShuffles =
 constexpr std::string_view kCpuMath =
 #include "embedded/cpu_math_prelude.inc"
     ;
+constexpr std::string_view kCpuFunctions =
+#include "embedded/cpu_functions_prelude.inc"
+    ;
 constexpr std::string_view kCuda =
 #include "embedded/cuda_prelude.inc"
     ;
@@ -77,8 +80,9 @@ std::string with_prelude(const std::string& kernels, const Target& target, Optio
                          std::span<const Formula> formulas) {
   const std::string own =
       target.is_gpu ? std::string(kCuda)
-                    : fmt::format("#define VECTOR_BYTES {}\n#define HAS_LIBMVEC {:d}\n\n{}\n{}\n{}",
-                                  target.vector_bytes, target.has_vector_math, kCpu, kCpuShuffles, kCpuMath);
+                    : fmt::format("#define VECTOR_BYTES {}\n#define HAS_LIBMVEC {:d}\n\n{}\n{}\n{}\n{}",
+                                  target.vector_bytes, target.has_vector_math, kCpu, kCpuShuffles, kCpuMath,
+                                  kCpuFunctions);
   const std::string draws =
       used.draws ? fmt::format("{}\n{}\n", target.is_gpu ? kCudaDraws : kCpuDraws, kDraws) : "";
   return fmt::format("{}\n{}\n{}\n{}\n{}{}// ---- Kernels ----\n{}", own, kCommon,

@@ -47,9 +47,12 @@ class Emitter final : public VectorPrinter {
   EmittedKernel emit() {
     declare_kept_rows();
     hoist(all_roots_, domain_.all(), 0);
-    block("for (idx task = begin; task < end; ++task)", [&] {
-      along_rows_ || !lane_axis_ ? row_task() : streams_rows() ? streaming_task() : strip_task();
-    });
+    if (passes_.empty() && order_.outer.size() > 1 && !kernel_.scatter)
+      block("for (idx task = begin, rows; task < end; task += rows)", [&] { rows_of_map(); });
+    else
+      block("for (idx task = begin; task < end; ++task)", [&] {
+        along_rows_ || !lane_axis_ ? row_task() : streams_rows() ? streaming_task() : strip_task();
+      });
     launch_.work = domain_.count(domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0)) /
                    lanes_ * cost_of(kernel_);
     // One thread keeps the updates of an element apart, and in order.
@@ -82,10 +85,42 @@ class Emitter final : public VectorPrinter {
   /// A task is a strip of the lane axis, which is an outer one.
   void strip_task() {
     launch_.tasks = decode_piece(order_.outer, "task", passes_.empty() ? kMapTask : 4 * std::int64_t{lanes_});
-    if (order_.outer.size() > 1)
-      launch_.tasks_in_row = launch_.tasks / domain_.extents[order_.outer[0]].value();
+
     hoist(all_roots_, bit(*lane_axis_) | domain_.inner, 0);
     for_vectors("from, to", 1, [&] { row(); });
+  }
+
+  /// Tasks that are neighbouring rows go together: first their interiors, and then down each vector of their
+  /// edges, whose masks are so worked out once.
+  void rows_of_map() {
+    const int axis = order_.outer.end()[-2];
+    const std::int64_t length = domain_.extents[*lane_axis_].value();
+    launch_.tasks = decode_piece(order_.outer, "task", kMapTask);
+    launch_.tasks_in_row = launch_.tasks / domain_.extents[order_.outer[0]].value();
+    out_.line("rows = least({}, least(end - task, {} - j{}));",
+              number("most_rows", length <= kMapTask ? 4 * kMapTask / length : 1),
+              size(domain_.extents[axis]), axis);
+    out_.line("const idx top = j{};", axis);
+    hoist(all_roots_, bit(*lane_axis_) | bit(axis), 0);
+    const auto down_rows = [&](const std::function<void()>& body) {
+      block(fmt::format("for (idx j{0} = top; j{0} < top + rows; ++j{0})", axis), [&] {
+        hoist(all_roots_, bit(*lane_axis_), 0);
+        body();
+      });
+    };
+    within_interior([&] {
+      down_rows([&] {
+        block(fmt::format("for (idx j{0} = interior.first; j{0} < interior.end; j{0} += {1})", *lane_axis_,
+                          lanes_),
+              [&] {
+                out_.line("constexpr int n = {};", lanes_);
+                row();
+              });
+      });
+    });
+    block(
+        fmt::format("interior.around(from, to, [&](idx j{}, int n) INLINE", *lane_axis_),
+        [&] { down_rows([&] { row(); }); }, "});");
   }
 
   /// Whether it reduces down the columns of an array whose rows are long.
@@ -255,9 +290,10 @@ class Emitter final : public VectorPrinter {
     const Texts names = state_names(letter, r);
     const std::vector<Scalar> initial = kernel_.initial_state(kernel_.reductions[r]);
     for (std::size_t i = 0; i < names.size(); ++i) {
-      const bool wide = !count && sums_in_blocks(kernel_, kernel_.reductions[r]);
-      const Scalar value = wide ? initial[i].cast(DType::float64) : initial[i];
-      if (count) {
+      const Scalar& value = initial[i];
+      if (!count && kernel_.running == Kernel::kNo && sums_in_blocks(kernel_, kernel_.reductions[r])) {
+        out_.line("WideSum<{}> {}{{}};", value_type(value.dtype()), names[i]);
+      } else if (count) {
         out_.line("{} {}[] = {{{}}};", value_type(value.dtype()), names[i],
                   join(Texts(*count, literal(value))));
       } else {
@@ -273,7 +309,7 @@ class Emitter final : public VectorPrinter {
     for (int u = 1; u < accumulators; ++u)
       accumulate(reduction, first, state_names('a', r, fmt::format("[{}]", u)));
     if (!sums_in_blocks(kernel_, reduction)) return accumulate(reduction, total, first);
-    for (std::size_t i = 0; i < total.size(); ++i) out_.line("{} += convert<f64v>({});", total[i], first[i]);
+    for (std::size_t i = 0; i < total.size(); ++i) out_.line("{} += {};", total[i], first[i]);
   }
 
   /// Along a row, the lanes are combined pairwise and all take the result.
@@ -282,8 +318,7 @@ class Emitter final : public VectorPrinter {
     const Texts total = state_names('t', r);
     const Texts result = state_names('r', r);
     for (std::size_t i = 0; i < total.size(); ++i) {
-      out_.line("{0} {1} = convert<{0}>({2});", value_type(kernel_[reduction.inputs[i]].dtype), result[i],
-                total[i]);
+      out_.line("{} {} = {};", value_type(kernel_[reduction.inputs[i]].dtype), result[i], total[i]);
     }
     if (along_rows_) {
       out_.line("#pragma GCC unroll 6");

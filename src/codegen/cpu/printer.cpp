@@ -17,6 +17,15 @@ int lane_count(const Kernel& kernel, const Target& target, std::optional<AxisSet
   return target.vector_bytes / widest;
 }
 
+/// Whether a step along the lanes does so much for each access that testing its length costs nothing.
+bool is_long(const Kernel& kernel, int lane_axis) {
+  const auto accesses = std::ranges::count_if(accesses_of(kernel), [&](const Access& access) {
+    const AxisSet axes = access.address.axes();
+    return (axes & bit(lane_axis)) != 0 && (kernel.domain.inner == 0 || kernel.is_inner(axes));
+  });
+  return cost_of(kernel) >= 25 * accesses;
+}
+
 }  // namespace
 
 VectorPrinter::VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target,
@@ -118,6 +127,15 @@ std::optional<Box> VectorPrinter::find_interior() const {
   return is_wide && std::ranges::any_of(kernel_.exprs, gains) ? std::optional(box) : std::nullopt;
 }
 
+void VectorPrinter::within_interior(const std::function<void()>& print) {
+  box_ = find_interior();
+  const Span span = box_.value_or(whole_box(kernel_.domain))[*lane_axis_];
+  const std::string first = number("first_inside", span.first);
+  out_.line("const Interior<{}> interior(from, to, {}, {});", lanes_, first, number("end_inside", span.end));
+  print();
+  box_.reset();
+}
+
 void VectorPrinter::for_vectors(const std::string& range, int ways, const std::function<void()>& body) {
   const std::string lambda = fmt::format("[&](idx j{}, int n, int u) INLINE", *lane_axis_);
   std::string opening = fmt::format("for_steps<{}, {}>({}, ", lanes_, ways, range);
@@ -127,6 +145,8 @@ void VectorPrinter::for_vectors(const std::string& range, int ways, const std::f
     box_ = interior;
     block(std::exchange(opening, "") + lambda, body, "},");
     box_.reset();
+  } else if (ways == 1 && is_long(kernel_, *lane_axis_)) {
+    opening = fmt::format("for_any_steps<{}>({}, ", lanes_, range);
   }
   block(opening + lambda, body, "});");
 }

@@ -27,6 +27,8 @@ class VectorPrinter : public Printer {
   /// A loop along the lane axis, over `range`, which defines the axis, `n`, and `u` as one of so many ways. A
   /// stencil's body is printed twice: for the interior, and for the edges.
   void for_vectors(const std::string& range, int ways, const std::function<void()>& body);
+  /// Defines `interior`, the whole vectors of [from, to) that meet no edge, and prints code for those alone.
+  void within_interior(const std::function<void()>& print);
   /// Defines those of the roots' loads that are best taken together.
   void load_columns(const Exprs& roots);
   void store_all(const std::vector<Store>& stores);

@@ -62,10 +62,70 @@ HELPER V splat(Element<V> value) {
   return value - V{};
 }
 
+/// As many of the first bytes as both have.
+template <class To, class From>
+HELPER To front_of(From value) {
+  To front{};
+  __builtin_memcpy(&front, &value, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return front;
+}
+
+template <class V>
+using AtLeastARegister = Vector<Element<V>, (sizeof(V) < 16 ? 16 : sizeof(V)) / sizeof(Element<V>)>;
+
+// GCC converts lane by lane unless one instruction does it, and knows only some of those.
 template <class To, class From>
 HELPER To convert(From value) {
+#if defined(__AVX2__) && !defined(__clang__)
+  constexpr int kFrom = sizeof(Element<From>), kTo = sizeof(Element<To>);
+  constexpr bool kFromWhole = Element<From>(0.5) == 0, kToWhole = Element<To>(0.5) == 0;
+  if constexpr (kFromWhole != kToWhole && (kFrom < 4 || kTo < 4)) {
+    return convert<To>(convert<Vector<i32, kLanes<To>>>(value));
+  } else if constexpr (kFromWhole && kToWhole && kFrom != kTo && sizeof(To) <= VECTOR_BYTES &&
+                       sizeof(From) <= VECTOR_BYTES && (kFrom < kTo || VECTOR_BYTES == 64)) {
+    constexpr bool kSigned = Element<From>(-1) < 0;
+    const auto from = front_of<AtLeastARegister<From>>(value);
+    AtLeastARegister<To> to;
+#define RESIZE(narrow, wide, up, down)                      \
+  if constexpr (kFrom == narrow && kTo == wide && kSigned)  \
+    asm("vpmovsx" up " %1, %0" : "=v"(to) : "v"(from));     \
+  if constexpr (kFrom == narrow && kTo == wide && !kSigned) \
+    asm("vpmovzx" up " %1, %0" : "=v"(to) : "v"(from));     \
+  if constexpr (kFrom == wide && kTo == narrow) asm("vpmov" down " %1, %0" : "=v"(to) : "v"(from))
+    RESIZE(1, 2, "bw", "wb");
+    RESIZE(1, 4, "bd", "db");
+    RESIZE(1, 8, "bq", "qb");
+    RESIZE(2, 4, "wd", "dw");
+    RESIZE(2, 8, "wq", "qw");
+    RESIZE(4, 8, "dq", "qd");
+    return front_of<To>(to);
+  }
+#endif
   return __builtin_convertvector(value, To);
 }
+
+/// Sums of float32 vectors, in float64. A vector of twice a register's width would compile slowly.
+template <class V>
+struct WideSum {
+  static constexpr int kParts = sizeof(V) == VECTOR_BYTES ? 2 : 1;
+  using Narrow = Vector<f32, kLanes<V> / kParts>;
+  using Wide = Vector<f64, kLanes<V> / kParts>;
+
+  INLINE void operator+=(V value) {
+    Narrow halves[kParts];
+    __builtin_memcpy(halves, &value, sizeof(V));
+    low += __builtin_convertvector(halves[0], Wide);
+    if constexpr (kParts == 2) high += __builtin_convertvector(halves[1], Wide);
+  }
+  INLINE operator V() const {
+    const Narrow halves[] = {__builtin_convertvector(low, Narrow), __builtin_convertvector(high, Narrow)};
+    V value;
+    __builtin_memcpy(&value, halves, sizeof(V));
+    return value;
+  }
+
+  Wide low, high;
+};
 
 template <class M, class V>
 HELPER V where(M mask, V a, V b) {
@@ -282,6 +342,12 @@ HELPER void for_steps(idx from, idx to, F body) {
   }
 }
 
+/// The same for a body that is too long to be worth a copy for whole steps.
+template <int Step, class F>
+HELPER void for_any_steps(idx from, idx to, F body) {
+  for (idx i = from; i < to; i += Step) body(i, int(least(to - i, Step)), 0);
+}
+
 /// The same with two bodies. The first takes whole steps within [first_inside, end_inside).
 template <int Step, int Ways, class F, class G>
 HELPER void for_steps(idx from, idx to, idx first_inside, idx end_inside, F interior, G edge) {
@@ -297,3 +363,23 @@ HELPER void for_steps(idx from, idx to, idx first_inside, idx end_inside, F inte
     edge(i, int(least(to - i, Step)), 0);
   }
 }
+
+/// The whole steps from `from` that lie within both ranges.
+template <int Step>
+struct Interior {
+  INLINE Interior(idx from, idx to, idx first_inside, idx end_inside)
+      : first(first_inside <= from ? from : from + ((first_inside - from + Step - 1) & -Step)),
+        end(first + ((least(to, end_inside) - first) & -Step)) {}
+
+  /// Calls body(i, n) for the other steps.
+  template <class F>
+  INLINE void around(idx from, idx to, F body) const {
+    for (idx i = from; i < to; i += Step) {
+      if (i == first && end > first) i = end;
+      if (i < to) body(i, int(least(to - i, Step)));
+    }
+  }
+
+  idx first;
+  idx end;
+};

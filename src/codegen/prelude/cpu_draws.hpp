@@ -3,14 +3,6 @@
 #define UNROLLED _Pragma("GCC unroll 10")
 
 template <class V>
-HELPER auto as_unsigned(V x) {
-  if constexpr (sizeof(x[0]) == 8)
-    return bits_as<Vector<u64, kLanes<V>>>(x);
-  else
-    return bits_as<Vector<u32, kLanes<V>>>(x);
-}
-
-template <class V>
 HELPER auto as_floating(V bits) {
   if constexpr (sizeof(bits[0]) == 8)
     return bits_as<Vector<f64, kLanes<V>>>(bits);

@@ -1,5 +1,4 @@
-// Elementary functions of CPU vectors: instructions, then glibc's libmvec, then the float32 functions that
-// are worth inlining.
+// Elementary functions of CPU vectors: those that are instructions, and those of glibc's libmvec.
 
 #define SCALAR(name, ...)                                                \
   f32 name(f32 __VA_OPT__(, f32)) asm(#name "f") __attribute__((const)); \
@@ -97,6 +96,15 @@ HELPER V fabs(V x) {
 
 template <class V>
 HELPER V rsqrt(V x) {
+#ifdef __AVX512VL__
+  if constexpr (sizeof(x[0]) == 4) {
+    // One of Newton's steps doubles the 14 bits. It gives NaN at 0 and at infinity, where those were exact.
+    V rough;
+    asm("vrsqrt14ps %1, %0" : "=v"(rough) : "v"(x));
+    const V error = fma(-x * rough, rough, splat<V>(1));
+    return error == error ? fma(rough * 0.5f, error, rough) : rough;
+  }
+#endif
   return 1 / sqrt(x);
 }
 
@@ -130,13 +138,6 @@ HELPER Register<Element<V>> fill_register(V x) {
   return full;
 }
 
-template <class V, class R>
-HELPER V front_of(R full) {
-  V x;
-  __builtin_memcpy(&x, &full, sizeof(V));
-  return x;
-}
-
 #if HAS_LIBMVEC
 #define LIBM(name, wrapper, ...)                                                         \
   SCALAR(name, __VA_ARGS__)                                                              \
@@ -159,77 +160,10 @@ HELPER V front_of(R full) {
 #define UNARY(name) LIBM(name, name)
 
 // clang-format off
-UNARY(cbrt) UNARY(exp2) UNARY(expm1) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(erf) UNARY(erfc)
-UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
-UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-LIBM(pow, pow, 2) LIBM(atan2, atan2, 2) LIBM(hypot, hypotenuse, 2)
-LIBM(exp, library_exp) LIBM(log, library_log)
-
-// ---- Inline float32 ----
-// A call spills every vector register, and libmvec's exp is ten times slower on -inf. The polynomials are
-// minimax fits whose own error is under 1 ulp.
-
-/// Horner's rule, from the highest power.
-template <class V, class... C>
-HELPER V polynomial(V x, f32 leading, C... rest) {
-  // clang-format on
-  V y = splat<V>(leading);
-  ((y = fma(y, x, splat<V>(rest))), ...);
-  return y;
-}
-
-// Adding this rounds to a whole number, which then stands in the low bits.
-constexpr f32 kRounder = 0x1.8p23f;
-
-template <class V>
-HELPER V exp(V x) {
-  if constexpr (sizeof(x[0]) == 8) {
-    return library_exp(x);
-  } else {
-    x = x < -104.0f ? splat<V>(-104.0f) : x;
-    x = x > 89.0f ? splat<V>(89.0f) : x;
-    const V shifted = fma(x, splat<V>(1.44269502f), splat<V>(kRounder));
-    const V n = shifted - kRounder;
-    const V r = fma(n, splat<V>(2.12194442e-4f), fma(n, splat<V>(-0.693359375f), x));
-    V y = polynomial(r, 0.00138144672f, 0.00836878084f, 0.0416683927f, 0.166665196f, 0.49999994f, 1.0f, 1.0f);
-#ifdef __AVX512VL__
-    asm("vscalefps %1, %0, %0" : "+v"(y) : "v"(n));
-    return y;
-#else
-    // In two factors, because 2^n alone may overflow or be subnormal.
-    const Mask<V> whole = bits_as<Mask<V>>(shifted) - bits_as<i32>(kRounder);
-    const Mask<V> half = whole >> 1;
-    return y * bits_as<V>((half + 127) << 23) * bits_as<V>((whole - half + 127) << 23);
-#endif
-  }
-}
-
-template <class V>
-HELPER V log(V x) {
-  if constexpr (sizeof(x[0]) == 8) {
-    return library_log(x);
-  } else {
-    // x = 2^e (1 + f), with 1 + f within a factor of sqrt(2) of 1.
-    const Mask<V> subnormal = x < 0x1p-126f;
-    const auto bits = bits_as<Mask<V>>(subnormal ? x * 0x1p23f : x);
-    const Mask<V> exponent = (bits - 0x3f3504f3) >> 23;
-    const V f = bits_as<V>(bits - (exponent << 23)) - 1.0f;
-    const V e = convert<V>(subnormal ? exponent - 23 : exponent);
-    const V tail = polynomial(f, -0.0762185603f, 0.129044935f, -0.132429853f, 0.141818136f, -0.166090816f,
-                              0.200019747f, -0.250015825f, 0.333333254f, -0.499999881f);
-    V y = fma(e, splat<V>(0.693147182f), fma(tail, f * f, f));
-    y = x < __builtin_inff() ? y : x;
-    y = x < 0.0f ? splat<V>(__builtin_nanf("")) : y;
-    return x == 0.0f ? splat<V>(-__builtin_inff()) : y;
-  }
-}
-
-/// For x below 0. Results under 2^-30 may be as large as that.
-template <class V>
-HELPER V small_exp2(V x) {
-  x = x < -30.0f ? splat<V>(-30.0f) : x;
-  const V shifted = x + kRounder;
-  const V fraction = polynomial(x - (shifted - kRounder), 0.00132647273f, 0.00967151299f, 0.0555073358f,
-                                0.240222424f, 0.693147004f, 1.0f);
-  return bits_as<V>(bits_as<Mask<V>>(fraction) + (bits_as<Mask<V>>(shifted) << 23));
-}
+UNARY(cbrt) UNARY(erf) UNARY(erfc)
+UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(asinh) UNARY(acosh) UNARY(atanh)
+LIBM(pow, library_pow, 2) LIBM(atan2, atan2, 2) LIBM(hypot, hypotenuse, 2)
+LIBM(sin, library_sin) LIBM(cos, library_cos) LIBM(sinh, library_sinh) LIBM(cosh, library_cosh)
+LIBM(log10, library_log10)
+SCALAR(exp) SCALAR(exp2) SCALAR(expm1) SCALAR(log) SCALAR(log2) SCALAR(log1p) SCALAR(tanh)
+    // clang-format on

@@ -102,7 +102,8 @@ struct Joiner<0, Lanes...> {
     return __builtin_shufflevector(low, high, Lanes...);
 #else
     const Half both[] = {low, high};
-    return bits_as<Vector<Element<Half>, sizeof...(Lanes)>>(both);
+    using Whole = Vector<Element<Half>, sizeof...(Lanes)>;
+    return __builtin_bit_cast(Whole, both);
 #endif
   }
 };

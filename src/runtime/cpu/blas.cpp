@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "runtime/blas_call.hpp"
+#include "runtime/cpu/backend.hpp"
+#include "runtime/cpu/product.hpp"
 #include "runtime/cpu/threads.hpp"
 
 namespace symx::cpu {
@@ -59,20 +61,25 @@ void run_gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& se
   const std::int64_t entries = element_count(gemm.batch);
   const std::int64_t work = gemm.m * gemm.n * gemm.k / 8;
   const int threads = thread_count(Settings::kUnlimited, entries * work, settings);
-  const auto multiply_entry = [&](std::int64_t entry) {
+  const bool in_tiles = suits_tiles(gemm);
+  const int vector_bytes = target(settings.cpu_level).vector_bytes;
+  const auto multiply_entry = [&](std::int64_t entry, int own_threads) {
     const std::int64_t in_line = entries / BlasCall::outer_count(gemm);
-    multiply(BlasCall(gemm, operands, entry / in_line).entry(entry % in_line), operands);
+    const BlasCall call = BlasCall(gemm, operands, entry / in_line).entry(entry % in_line);
+    in_tiles ? multiply_in_tiles(call, operands, vector_bytes, own_threads) : multiply(call, operands);
   };
   // OpenBLAS's OpenMP build takes its threads from OpenMP, and uses one inside a parallel region. Its other
   // builds keep threads of their own, and are best called from one.
-  if (threads > 1 && entries >= 4 * std::int64_t{threads} && openblas_get_parallel() == OPENBLAS_OPENMP) {
+  if (threads > 1 && entries >= 4 * std::int64_t{threads} &&
+      (in_tiles || openblas_get_parallel() == OPENBLAS_OPENMP)) {
 #pragma omp parallel for num_threads(threads) schedule(static)
-    for (std::int64_t entry = 0; entry < entries; ++entry) multiply_entry(entry);
+    for (std::int64_t entry = 0; entry < entries; ++entry) multiply_entry(entry, 1);
     return;
   }
   const int before = omp_get_max_threads();
   omp_set_num_threads(threads);
-  for (std::int64_t entry = 0; entry < entries; ++entry) multiply_entry(entry);
+  for (std::int64_t entry = 0; entry < entries; ++entry)
+    multiply_entry(entry, thread_count(threads, work, settings));
   omp_set_num_threads(before);
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::int64_t kShallowest = 4;  // turns in a pass of a wavefront
 constexpr std::int64_t kDeepest = 64;
-constexpr std::int64_t kFrontBytes = 16 << 10;
+constexpr std::int64_t kFrontBytes = 64 << 10;
 
 /// Of the second level, which most processors give each core to itself.
 std::int64_t cache_bytes() {

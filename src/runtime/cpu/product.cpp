@@ -1,0 +1,216 @@
+// Real matrix products in register tiles. A thread packs a panel of b, a few vectors wide, and goes down its
+// rows of a, which it reads where they lie. This file is compiled to fuse multiplications and additions.
+#include "runtime/cpu/product.hpp"
+
+#include <omp.h>
+
+#include <array>
+#include <cstring>
+
+#include "core/support.hpp"
+
+namespace symx::cpu {
+namespace {
+
+constexpr int kRows = 6;                     // of a tile, whose sums fill three quarters of the registers
+constexpr std::int64_t kDeepest = 384;       // of a panel, which lies on the stack
+constexpr std::int64_t kLeastBandRows = 48;  // that repay packing b once more
+
+template <class T>
+struct Factor {
+  explicit Factor(const BlasCall::Matrix& matrix)
+      : data(static_cast<const T*>(matrix.data)),
+        down(matrix.transposed ? 1 : matrix.leading),
+        across(matrix.transposed ? matrix.leading : 1) {}
+  const T* at(std::int64_t row, std::int64_t column) const { return data + row * down + column * across; }
+
+  const T* data;
+  std::int64_t down;
+  std::int64_t across;
+};
+
+struct Range {
+  std::int64_t first;
+  std::int64_t end;
+
+  std::int64_t size() const { return end - first; }
+  Range part(std::int64_t number, std::int64_t count) const {
+    return {first + size() * number / count, first + size() * (number + 1) / count};
+  }
+};
+
+/// What some columns of b, over some of their depth, add to some rows of the result.
+template <class T>
+struct Panel {
+  Factor<T> a;
+  Factor<T> b;
+  T* c;
+  std::int64_t c_down;
+  T alpha;
+  T beta;
+  Range rows{};
+  Range columns{};
+  Range terms{};
+};
+
+/// Its functions are inlined into others that may use wider registers.
+template <class T, int Bytes, int Vectors>
+class Tiler {
+ public:
+  [[gnu::always_inline]] void run(const Panel<T>& panel) {
+    pack(panel);
+    for (std::int64_t top = panel.rows.first; top < panel.rows.end; top += kRows) tile(panel, top);
+  }
+
+ private:
+  using Vector [[gnu::vector_size(Bytes)]] = T;
+  static constexpr int kLanes = Bytes / sizeof(T);
+  static constexpr int kWidth = Vectors * kLanes;
+
+  [[gnu::always_inline]] void pack(const Panel<T>& panel) {
+    const std::int64_t width = panel.columns.size();
+    const std::int64_t across = panel.b.across;
+    for (std::int64_t k = 0; k < panel.terms.size(); ++k) {
+      const T* const row = panel.b.at(panel.terms.first + k, panel.columns.first);
+      if (width == kWidth && across == 1) {
+        std::memcpy(packed_[k], row, sizeof(packed_[k]));
+        continue;
+      }
+      std::fill_n(packed_[k] + kWidth - kLanes, kLanes, T(0));
+      for (std::int64_t j = 0; j < width; ++j) packed_[k][j] = row[j * across];
+    }
+  }
+
+  /// Beyond the last row, it takes that one again.
+  [[gnu::always_inline]] void tile(const Panel<T>& panel, std::int64_t top) {
+    const std::int64_t height = std::min<std::int64_t>(kRows, panel.rows.end - top);
+    T* const corner = panel.c + top * panel.c_down + panel.columns.first;
+    const T* rows[kRows];
+#pragma GCC unroll 6
+    for (int i = 0; i < kRows; ++i) {
+      const std::int64_t row = std::min<std::int64_t>(i, height - 1);
+      rows[i] = panel.a.at(top + row, panel.terms.first);
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) __builtin_prefetch(corner + row * panel.c_down + v * kLanes, 1);
+    }
+    Vector sums[kRows][Vectors] = {};
+    for (std::int64_t k = 0, place = 0; k < panel.terms.size(); ++k, place += panel.a.across) {
+      const auto* const line = reinterpret_cast<const Vector*>(packed_[k]);
+#pragma GCC unroll 6
+      for (int i = 0; i < kRows; ++i) {
+#pragma GCC unroll 4
+        for (int v = 0; v < Vectors; ++v) sums[i][v] += rows[i][place] * line[v];
+      }
+    }
+#pragma GCC unroll 6
+    for (int i = 0; i < kRows; ++i) {
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        const std::int64_t left = v + 1 < Vectors ? kLanes : panel.columns.size() - v * kLanes;
+        if (i < height) finish(panel, corner + i * panel.c_down + v * kLanes, sums[i][v], left);
+      }
+    }
+  }
+
+  /// With a beta of 0, the old contents may be anything.
+  [[gnu::always_inline]] static void finish(const Panel<T>& panel, T* place, const Vector& sum,
+                                            std::int64_t count) {
+    Vector result = panel.alpha * sum;
+    if (count == kLanes) {
+      Vector old;
+      std::memcpy(&old, place, Bytes);
+      if (panel.beta != 0) result = panel.beta * old + result;
+      std::memcpy(place, &result, Bytes);
+      return;
+    }
+    const Vector scaled = result;
+    for (std::int64_t j = 0; j < count; ++j)
+      place[j] = panel.beta != 0 ? panel.beta * place[j] + scaled[j] : scaled[j];
+  }
+
+  alignas(Bytes) T packed_[kDeepest][kWidth];
+};
+
+/// AVX-512 has twice the registers.
+constexpr int widest_panel(int vector_bytes) { return vector_bytes == 64 ? 4 : 2; }
+
+template <class T, int Bytes, int Vectors = widest_panel(Bytes)>
+[[gnu::always_inline]] inline void run_panel(const Panel<T>& panel) {
+  if constexpr (Vectors > 1) {
+    if (panel.columns.size() * sizeof(T) <= std::size_t{Vectors - 1} * Bytes)
+      return run_panel<T, Bytes, Vectors - 1>(panel);
+  }
+  Tiler<T, Bytes, Vectors> tiler;
+  tiler.run(panel);
+}
+
+#ifdef __x86_64__
+template <class T>
+[[gnu::target("avx2,fma")]] void run_panel_by_avx2(Panel<T> panel) {
+  run_panel<T, 32>(panel);
+}
+template <class T>
+[[gnu::target("avx512f,avx512vl,fma")]] void run_panel_by_avx512(Panel<T> panel) {
+  run_panel<T, 64>(panel);
+}
+#endif
+
+template <class T>
+void run_panel_at(int vector_bytes, Panel<T> panel) {
+#ifdef __x86_64__
+  if (vector_bytes > 16) return vector_bytes == 64 ? run_panel_by_avx512(panel) : run_panel_by_avx2(panel);
+#endif
+  run_panel<T, 16>(panel);
+}
+
+template <class T>
+void multiply(const BlasCall& entry, const GemmOperands& operands, int vector_bytes, int threads) {
+  // The call is in BLAS's column-major terms.
+  const std::int64_t m = entry.columns;
+  const std::int64_t n = entry.rows;
+  const Panel<T> whole{.a = Factor<T>(entry.right),
+                       .b = Factor<T>(entry.left),
+                       .c = static_cast<T*>(entry.result),
+                       .c_down = n,
+                       .alpha = operands.alpha.as<T>(),
+                       .beta = operands.beta.as<T>()};
+  const std::int64_t lanes = vector_bytes / sizeof(T);
+  const Range vectors{0, ceil_div(n, lanes)};
+  const std::int64_t panels = ceil_div(vectors.size(), widest_panel(vector_bytes));
+  const std::int64_t layers = ceil_div(entry.depth, kDeepest);
+  // Threads that share out the rows keep them for the kernels before and after.
+  const std::int64_t bands =
+      std::min(ceil_div(m, kRows), m >= kLeastBandRows * threads ? threads : ceil_div(threads, panels));
+  const auto work = [&](Range tasks) {
+    Panel<T> panel = whole;
+    for (std::int64_t layer = 0; layer < layers; ++layer, panel.beta = 1) {
+      panel.terms = Range{0, entry.depth}.part(layer, layers);
+      for (std::int64_t task = tasks.first; task < tasks.end; ++task) {
+        const Range own = vectors.part(task % panels, panels);
+        panel.columns = {own.first * lanes, std::min(own.end * lanes, n)};
+        panel.rows = Range{0, m}.part(task / panels, bands);
+        run_panel_at(vector_bytes, panel);
+      }
+    }
+  };
+  const Range tasks{0, bands * panels};
+  if (threads == 1) return work(tasks);
+#pragma omp parallel num_threads(threads)
+  work(tasks.part(omp_get_thread_num(), omp_get_num_threads()));
+}
+
+}  // namespace
+
+bool suits_tiles(const Gemm& gemm) {
+  // Every panel reads a again, so it must stay in the last cache.
+  constexpr std::int64_t kMostBytes = 16 << 20;
+  return is_floating(gemm.dtype) && gemm.m > kRows / 2 && gemm.n > 1 &&
+         gemm.m * gemm.k <= kMostBytes / size_bytes(gemm.dtype);
+}
+
+void multiply_in_tiles(const BlasCall& entry, const GemmOperands& operands, int vector_bytes, int threads) {
+  (entry.dtype == DType::float32 ? multiply<float> : multiply<double>)(entry, operands, vector_bytes,
+                                                                       threads);
+}
+
+}  // namespace symx::cpu
