@@ -16,8 +16,8 @@ constexpr std::int64_t kShortestLaneAxis = 6;
 constexpr std::int64_t kStepsInBlock = 32;  // additions into one accumulator before it is added to the total
 constexpr std::int64_t kLongestKeptRow = 1 << 17;
 constexpr int kKeepFromCost = 8;
-// Down columns, so many rows are read side by side, which the processor can still fetch ahead.
-constexpr std::int64_t kStreamedRows = 8;
+// Down columns, so many rows of all the arrays go by side by side, which the processor can still fetch ahead.
+constexpr std::int64_t kStreams = 8;
 constexpr std::int64_t kStreamedColumns = 1024;
 constexpr std::size_t kMostStreamedReductions = 8;
 
@@ -123,15 +123,17 @@ class Emitter final : public VectorPrinter {
         [&] { down_rows([&] { row(); }); }, "});");
   }
 
+  std::int64_t count_matrices() const {
+    return std::ranges::count_if(accesses_of(kernel_), [&](const Access& access) {
+      return varies_by_lane(access.address.axes()) && kernel_.is_inner(access.address.axes());
+    });
+  }
+
   /// Whether it reduces down the columns of an array whose rows are long.
   bool streams_rows() const {
-    const auto is_matrix = [&](const Expr& expr) {
-      return expr.kind == Expr::kLoad && varies_by_lane(expr.axes) && kernel_.is_inner(expr.axes);
-    };
     return kernel_.running == Kernel::kNo && passes_.size() == 1 &&
            kernel_.reductions.size() <= kMostStreamedReductions &&
-           domain_.extents[*lane_axis_].value() > 64 && domain_.count(domain_.inner) > 2 * kStreamedRows &&
-           std::ranges::any_of(kernel_.exprs, is_matrix);
+           domain_.extents[*lane_axis_].value() > 64 && domain_.count(domain_.inner) > 2 * kStreams && count_matrices() > 0;
   }
 
   /// A task is a wide strip of columns. It goes along a few rows at a time, with its totals in memory.
@@ -156,7 +158,7 @@ class Emitter final : public VectorPrinter {
         body();
       });
     };
-    for_blocks(kStreamedRows, [&] {
+    for_blocks(std::max<std::int64_t>(2, kStreams / count_matrices()), [&] {
       along_strip([&] {
         hoist(only.roots, domain_.inner, 0);
         reduce_block(only, 1);
@@ -370,8 +372,8 @@ std::int64_t choose_chunks(const Kernel& kernel, const Target& /*target*/) {
   // Down columns, the partial results are bounded, since the domain may dwarf every array.
   if (!lanes_run_along_rows(kernel)) {
     const std::int64_t most = std::max<std::int64_t>(1, (1 << 18) / rows);
-    if (length <= 256 || rows * length <= (1 << 16)) return 1;
-    return std::min(most, ceil_div(length, std::max<std::int64_t>(128, 16384 / rows)));
+    const std::int64_t lines = std::max(std::clamp<std::int64_t>(length / 64, 32, 256), 4096 / rows);
+    return std::clamp<std::int64_t>(length / lines, 1, most);
   }
   // Along rows, chunks give the threads tasks, and keep each float64 total short.
   return length <= (rows < 64 ? 1 << 15 : 1 << 20) ? 1
