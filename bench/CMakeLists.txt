@@ -13,3 +13,13 @@ target_link_libraries(loops PRIVATE symx_bench_harness)
 
 add_executable(scaling scaling.cpp)
 target_link_libraries(scaling PRIVATE symx_objects)
+
+find_package(Eigen3 3.3 QUIET NO_MODULE)
+if(TARGET Eigen3::Eigen)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
+  add_executable(native native.cpp suite.cpp)
+  target_link_libraries(native PRIVATE symx_bench_harness Eigen3::Eigen OpenMP::OpenMP_CXX)
+  # g++ 12 warns about its own AVX-512 headers.
+  set_property(SOURCE native.cpp PROPERTY COMPILE_OPTIONS -O3 -march=native -Wno-uninitialized
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endif()

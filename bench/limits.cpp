@@ -1,4 +1,5 @@
-// Measures symx against the machine's own limits: the cost of a call, bandwidth, transfers and compile time.
+// Measures symx against the machine's own limits: the cost of a call, bandwidth, transfers, compile time, and
+// how time and memory grow with the data.
 #include <symx/symx.hpp>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 
 #include "bare_gpu.hpp"
 #include "harness.hpp"
+#include "stencil.hpp"
 
 namespace sx = symx;
 namespace fs = std::filesystem;
@@ -197,6 +199,40 @@ void report_cold_start() {
               std::ranges::max(times) * 1e3);
 }
 
+/// Both sizes are beyond the caches, and take turns.
+void report_growth(const char* name, const std::function<Var(const Var&)>& body) {
+  constexpr std::int64_t kRows = 3000, kColumns = 4000;
+  const Var x = sx::matrix<float>("x");
+  const sx::Function f = sx::function({x}, body(x));
+  const Arrays inputs = bench::units({Shape{kRows, kColumns}, Shape{10 * kRows, kColumns}});
+  std::array<std::vector<double>, 2> times;
+  std::array<double, 2> bytes{};
+  for (int round = 0; round < 8; ++round) {
+    for (std::size_t k = 0; k < 2; ++k) {
+      sx::reset_peak_bytes();
+      const std::int64_t before = sx::counters().bytes_in_use;
+      const double seconds = mean_seconds(
+          1, [&] { f(inputs[k]); }, sx::synchronize);
+      if (round > 0) times[k].push_back(seconds);
+      bytes[k] = static_cast<double>(sx::counters().peak_bytes - before + inputs[k].size() * 4);
+    }
+  }
+  std::printf("ten times the data, %-12s%9.1f times the time %6.1f times the memory\n", name,
+              median(times[1]) / median(times[0]), bytes[1] / bytes[0]);
+}
+
+void report_growth() {
+  report_growth("exp", [](const Var& x) { return exp(x) + x; });
+  report_growth("softmax", [](const Var& x) { return softmax(x); });
+  report_growth("column sums", [](const Var& x) { return sum(x, 0); });
+  report_growth("transpose", [](const Var& x) { return 2 * x.T(); });
+  report_growth("heat", [](const Var& x) {
+    return sx::repeat(20, {x}, [](const sx::Vars& s, const Var&) {
+      return sx::Vars{s[0] + 0.2 * bench::laplacian(s[0])};
+    })[0];
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -215,7 +251,7 @@ int main(int argc, char** argv) try {
   report_warm_call(gpu);
   if (gpu) report_bandwidth(*gpu);
   report_cold_start();
-  if (gpu) report_transfers(*gpu);
+  gpu ? report_transfers(*gpu) : report_growth();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "limits: %s\n", error.what());
   return 1;

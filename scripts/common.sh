@@ -17,7 +17,7 @@ have_package() {
   case $1 in
     g++) have_command "${CXX:-g++}"; return ;;
     ninja-build) have_command ninja; return ;;
-    cmake | pkg-config | ccache | git | python3 | clang-*) have_command "$1"; return ;;
+    cmake | pkg-config | ccache | git | python3 | clang | clang-*) have_command "$1"; return ;;
   esac
   if have_apt; then
     [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]

@@ -2,6 +2,7 @@
 find_package(GTest REQUIRED)
 find_package(Boost REQUIRED)
 find_package(Eigen3 3.3 REQUIRED NO_MODULE)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 
@@ -13,6 +14,8 @@ target_include_directories(symx_tests SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(symx_tests PRIVATE symx_objects GTest::gtest GTest::gmock Boost::headers Eigen3::Eigen Threads::Threads)
 # The tests spend their time in compilers, so optimising them further only slows the build.
 target_compile_options(symx_tests PRIVATE -O1)
+
+set_property(SOURCE cpu_runtime_test.cpp PROPERTY COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
 
 if(TARGET symx_example_csv)
   target_sources(symx_tests PRIVATE csv_test.cpp)
@@ -39,6 +42,13 @@ foreach(device cpu gpu)
   symx_add_test(${device} "*/${device}:-Random*")
   symx_add_test(${device}_random_graphs "Random*/${device}")
 endforeach()
+
+# scripts/test-cpus tries every width and number of threads.
+find_program(CLANG_CXX clang++)
+if(CLANG_CXX)
+  symx_add_test(cpu_by_clang "Random*/cpu:ElementaryFunctions*/cpu")
+  set_property(TEST cpu_by_clang APPEND PROPERTY ENVIRONMENT SYMX_FLAGS=cxx=${CLANG_CXX} SYMX_RANDOM_GRAPHS=3)
+endif()
 
 add_test(NAME layers
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)

@@ -1,26 +1,12 @@
 // Seeded random graphs, compiled and compared with the interpreter.
 //
 // SYMX_RANDOM_GRAPHS sets the number of graphs in each family, and SYMX_RANDOM_SEED the first seed.
-#include <cstdlib>
-
 #include "support/backend.hpp"
 #include "support/graph_families.hpp"
+#include "support/seeds.hpp"
 
 namespace tests {
 namespace {
-
-std::uint64_t setting(const char* name, std::uint64_t fallback) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? fallback : std::stoull(text);
-}
-
-bool host_has_avx2() {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#else
-  return false;
-#endif
-}
 
 std::string flags_for(std::uint64_t seed) {
   switch (seed % 8) {
@@ -85,11 +71,9 @@ testing::AssertionResult agrees_with_interpreter(const RandomGraph& graph, const
 }
 
 void check_family(RandomGraph (*make_graph)(std::uint64_t)) {
-  const std::uint64_t first = setting("SYMX_RANDOM_SEED", 1), count = setting("SYMX_RANDOM_GRAPHS", 60);
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+  for_each_seed(60, [&](std::uint64_t seed) {
     const std::string flags = flags_for(seed);
-    SCOPED_TRACE("SYMX_RANDOM_SEED=" + std::to_string(seed) + " SYMX_RANDOM_GRAPHS=1, with flags '" + flags +
-                 "'");
+    SCOPED_TRACE("with flags '" + flags + "'");
     RandomGraph graph;
     try {
       graph = make_graph(seed);
@@ -98,7 +82,7 @@ void check_family(RandomGraph (*make_graph)(std::uint64_t)) {
     } catch (const sx::Error& error) {
       ADD_FAILURE() << error.what() << "\n" << graph.recipe;
     }
-  }
+  });
 }
 
 SUITE_ON_COMPILED_BACKENDS(RandomGraphs);

@@ -1,8 +1,8 @@
-// Seeded random programs for each of the GPU's tiled schedules, at sizes around their tiles' edges. The
+// Seeded random programs for each of the tiled schedules, at sizes around their tiles' edges. The
 // numbers are small integers, so the results must equal the interpreter's.
 //
-// They are planned for a card with one or two multiprocessors, which gives small arrays the schedules of
-// large ones.
+// On a GPU they are planned for a card with one or two multiprocessors, which gives small arrays the
+// schedules of large ones.
 #include <gmock/gmock.h>
 
 #include "runtime/cuda/backend.hpp"
@@ -14,6 +14,8 @@ namespace tests {
 namespace {
 
 using sx::all, sx::newaxis, sx::Vars;
+
+bool is_for_gpu() { return BackendTest::GetParam() == Backend::gpu; }
 
 /// A program, as it is being made.
 class Case {
@@ -50,7 +52,8 @@ class Case {
   /// Returns the plan.
   std::string check(const Vars& results) const {
     const auto f = sx::function(inputs_, results);
-    const std::string plan = explain(sx::function(inputs_, results, {.flags = "device=gpu"}));
+    const std::string plan =
+        explain(sx::function(inputs_, results, {.flags = is_for_gpu() ? "device=gpu" : ""}));
     const sx::Outputs wanted =
         sx::function(inputs_, results, {.flags = "mode=reference,device=cpu"}).call(arguments_);
     // The third call replays a CUDA graph.
@@ -78,8 +81,15 @@ class Case {
   std::vector<Array> storage_;
 };
 
-/// Most of the programs must get the schedule, which their plans name in these words.
-void check_family(std::uint64_t count, const char* schedule, const std::function<Vars(Case&)>& make) {
+/// The words by which plans name a schedule.
+struct Words {
+  const char* on_gpu;
+  const char* on_cpu = "";
+};
+
+/// Most of the programs must get the schedule; on a CPU, whose time tiles take no scalar state, a third.
+void check_family(std::uint64_t count, Words words, const std::function<Vars(Case&)>& make) {
+  const char* const schedule = is_for_gpu() ? words.on_gpu : words.on_cpu;
   int made = 0;
   int scheduled = 0;
   for_each_seed(count, [&](std::uint64_t seed) {
@@ -92,13 +102,15 @@ void check_family(std::uint64_t count, const char* schedule, const std::function
               .resident_threads = 1024,
               .shared_bytes = 64 << 10};
     const sx::cuda::PretendedCard pretended(card);
+    const sx::Flags level(is_for_gpu() || std::getenv("SYMX_FLAGS") != nullptr ? "" : cpu_levels()[seed % 3]);
     Case program(seed);
     const Vars results = make(program);
     ++made;
     scheduled += program.check(results).find(schedule) != std::string::npos ? 1 : 0;
   });
   if (made >= 6) {
-    EXPECT_GE(3 * scheduled, 2 * made) << scheduled << " of " << made << " have '" << schedule << "'";
+    EXPECT_GE(3 * scheduled, (is_for_gpu() ? 2 : 1) * made)
+        << scheduled << " of " << made << " have '" << schedule << "'";
   }
 }
 
@@ -110,10 +122,10 @@ DType any_real(Random& random) {
 }
 DType any_floating(Random& random) { return random.chance(0.5) ? DType::float32 : DType::float64; }
 
-SUITE_ON_BACKENDS(RandomTiles, Backend::gpu);
+SUITE_ON_COMPILED_BACKENDS(RandomTiles);
 
 TEST_P(RandomTiles, Stencils) {
-  check_family(12, "a tile in registers", [](Case& c) -> Vars {
+  check_family(12, {"a tile in registers"}, [](Case& c) -> Vars {
     const int rank = c.random.between(1, 3);
     Shape shape = rank == 1 ? Shape{c.near(1024, 2, 8)} : Shape{c.near(16, 3, 6), c.near(32, 2, 4)};
     if (rank == 3) shape = {c.near(8, 1, 3) + 6, c.near(8, 4, 4), c.near(32, 2, 2)};
@@ -130,7 +142,7 @@ TEST_P(RandomTiles, Stencils) {
 }
 
 TEST_P(RandomTiles, StencilsOverPlanesWithOddRows) {
-  check_family(6, "a tile in registers", [](Case& c) -> Vars {
+  check_family(6, {"a tile in registers"}, [](Case& c) -> Vars {
     const Var x = c.input(any_real(c.random), {c.near(8, 4, 5), c.near(4, 3, 4), 2 * c.near(8, 3, 4) + 1});
     const Var y = RandomStencil(c.random.between(0, 1 << 30), 3).mix({x}, 1);
     return c.random.one_of<Vars>({{y}, {y, sum(y)}});
@@ -138,10 +150,10 @@ TEST_P(RandomTiles, StencilsOverPlanesWithOddRows) {
 }
 
 TEST_P(RandomTiles, RepeatedStencils) {
-  check_family(15, "time tile", [](Case& c) {
+  check_family(15, {"time tile", "time tile"}, [](Case& c) {
     const int rank = c.random.chance(0.3) ? 1 : 2;
-    const Shape shape =
-        rank == 1 ? Shape{c.near(256, 2, 24)} : Shape{c.near(32, 1, 3) + 4, c.near(32, 1, 6) + 4};
+    const Shape shape = rank == 1 ? Shape{c.near(is_for_gpu() ? 256 : 2048, 2, is_for_gpu() ? 24 : 40)}
+                                  : Shape{c.near(32, 1, 3) + 4, c.near(32, 1, 6) + 4};
     const DType dtype = any_real(c.random);
     const Var coefficients = c.input(dtype, shape);
     Vars state;
@@ -158,7 +170,7 @@ TEST_P(RandomTiles, RepeatedStencils) {
 }
 
 TEST_P(RandomTiles, Products) {
-  check_family(12, "product in tiles", [](Case& c) -> Vars {
+  check_family(12, {"product in tiles"}, [](Case& c) -> Vars {
     const DType dtype = any_floating(c.random);
     const int m = c.near(16, 1, 3), n = c.random.chance(0.2) ? 3 : c.near(16, 1, 3);
     const int k = c.near(16, 1, std::clamp(6000 / (m * n), 1, 20));
@@ -178,7 +190,7 @@ TEST_P(RandomTiles, Products) {
 }
 
 TEST_P(RandomTiles, AllPairs) {
-  check_family(6, "a tile in registers", [](Case& c) -> Vars {
+  check_family(6, {"a tile in registers"}, [](Case& c) -> Vars {
     const DType dtype = any_floating(c.random);
     const int dimensions = c.random.between(1, 3);
     const Var x = c.input(dtype, {c.near(8, 9, 12), dimensions}),
@@ -192,7 +204,7 @@ TEST_P(RandomTiles, AllPairs) {
 }
 
 TEST_P(RandomTiles, Transposes) {
-  check_family(6, "transpose,", [](Case& c) -> Vars {
+  check_family(6, {"transpose,", "transpose,"}, [](Case& c) -> Vars {
     const DType dtype = c.random.one_of<DType>(
         {DType::uint8, DType::float32, DType::float64, DType::complex64, DType::complex128});
     const int m = c.near(32, 1, 3), n = c.near(32, 1, 3), batch = c.random.one_of<int>({1, 2, 9});
@@ -204,15 +216,34 @@ TEST_P(RandomTiles, Transposes) {
 }
 
 TEST_P(RandomTiles, ASquareBesideItsTranspose) {
-  check_family(8, "transpose,", [](Case& c) -> Vars {
+  check_family(8, {"transpose,", "transpose,"}, [](Case& c) -> Vars {
     const int side = c.near(32, 1, 5);
     const Var x = c.input(any_real(c.random), {side, side});
     return {x - 2 * x.T()};
   });
 }
 
+TEST_P(RandomTiles, ColumnsOfEveryWidth) {
+  check_family(10, {""}, [](Case& c) -> Vars {
+    const int width = c.random.one_of<int>({2, 3, 4, 5, 7, 8});
+    const Var x = c.input(any_real(c.random), {c.near(64, 1, 4), c.random.between(2, 3), width});
+    return c.random.one_of<Vars>({{flip(x, 2) + x(all, 0)(all, newaxis, all)},
+                                  {x(all, 1) * x(all, 0, 0)(all, newaxis)},
+                                  {max(x, sx::Axes(2))}});
+  });
+}
+
+TEST_P(RandomTiles, SumsDownLongRows) {
+  check_family(6, {""}, [](Case& c) -> Vars {
+    const Shape shape{c.near(32, 1, 3), c.random.chance(0.5) ? c.near(1024, 1, 2) : c.near(16, 5, 9)};
+    const Var x = c.input(any_real(c.random), shape);
+    const Var y = x + roll(x, c.random.between(0, 2), 1);
+    return c.random.one_of<Vars>({{sum(y * x, 0)}, {y, sum(y, 0)}, {argmax(y, 0), min(x, sx::Axes(0))}});
+  });
+}
+
 TEST_P(RandomTiles, BatchesOfTinyMatrices) {
-  check_family(6, "map over records", [](Case& c) -> Vars {
+  check_family(6, {"map over records"}, [](Case& c) -> Vars {
     const DType dtype = any_floating(c.random);
     const int count = c.near(128, 3, 5), m = c.random.between(3, 4), k = c.random.between(2, 5),
               n = c.random.between(3, 4);
@@ -224,7 +255,7 @@ TEST_P(RandomTiles, BatchesOfTinyMatrices) {
 }
 
 TEST_P(RandomTiles, TinyMatricesThatAreReadAtAnOffset) {
-  check_family(8, "map over records", [](Case& c) -> Vars {
+  check_family(8, {"map over records"}, [](Case& c) -> Vars {
     const int count = c.near(128, 3, 5);
     const Var x = c.input(DType::float32, {11, count, 3, 4}, false),
               b = c.input(DType::float32, {count, 4, 3}, false);
@@ -250,7 +281,7 @@ TEST_P(RandomTiles, AStoredIndexIsNotReadFromAHalo) {
 }
 
 TEST_P(RandomTiles, ReductionsThatTheirUsersFinish) {
-  check_family(6, "run first by every block", [](Case& c) {
+  check_family(6, {"run first by every block"}, [](Case& c) {
     const DType dtype = c.random.chance(0.5) ? DType::int64 : DType::float64;
     const Var x = c.input(dtype, {c.near(1024, 4, 7)}, false);
     const Var wide = c.input(dtype, {c.near(1024, 25, 30)});

@@ -25,7 +25,7 @@ HELPER V word_product(V a, V b) {
 /// Rounds once, also on a processor without the instruction.
 template <class V>
 HELPER V exact_fma(V a, V b, V c) {
-#if defined(__AVX2__)
+#if defined(__AVX2__) || defined(__aarch64__)
   return fma(a, b, c);
 #else
   return from_lanes<V>([&](int i) -> Element<V> {

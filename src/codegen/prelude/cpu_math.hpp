@@ -14,39 +14,84 @@ HELPER f64 lgamma(f64 x) {
 
 // ---- Instructions ----
 
+SCALAR(copysign, 2)
+template <class V>
+HELPER V copysign(V size, V sign) {
+  const auto sign_bit = bits_as<Mask<V>>(splat<V>(-0.0));
+  return bits_as<V>((bits_as<Mask<V>>(size) & ~sign_bit) | (bits_as<Mask<V>>(sign) & sign_bit));
+}
+
+template <class V>
+HELPER V fabs(V x) {
+  return bits_as<V>(bits_as<Mask<V>>(x) & ~bits_as<Mask<V>>(splat<V>(-0.0)));
+}
+
+// Each takes the text of its instruction for float32, and for float64.
+#define INSTRUCTION(name, single, twice)                                          \
+  SCALAR(name)                                                                    \
+  template <class V>                                                              \
+  HELPER V name(V x) {                                                            \
+    auto y = front_of<AtLeastARegister<V>>(x);                                    \
+    if constexpr (sizeof(x[0]) == 4) asm(single : "=" REGISTER(y) : REGISTER(y)); \
+    if constexpr (sizeof(x[0]) == 8) asm(twice : "=" REGISTER(y) : REGISTER(y));  \
+    return front_of<V>(y);                                                        \
+  }
+
+#if defined(__aarch64__)
+#define REGISTER "w"
+#define NEON(name, mnemonic) INSTRUCTION(name, mnemonic " %0.4s, %1.4s", mnemonic " %0.2d, %1.2d")
+NEON(sqrt, "fsqrt")
+NEON(rint, "frintn")
+NEON(floor, "frintm")
+NEON(ceil, "frintp")
+NEON(trunc, "frintz")
+#elif defined(__AVX2__)
+#define REGISTER "v"
 #ifdef __AVX512VL__
-#define ROUNDING(mode) "vrndscalep", "$" #mode ", "
+#define ROUNDING(name, mode) \
+  INSTRUCTION(name, "vrndscaleps $" #mode ", %1, %0", "vrndscalepd $" #mode ", %1, %0")
 #else
-#define ROUNDING(mode) "vroundp", "$" #mode ", "
+#define ROUNDING(name, mode) INSTRUCTION(name, "vroundps $" #mode ", %1, %0", "vroundpd $" #mode ", %1, %0")
+#endif
+INSTRUCTION(sqrt, "vsqrtps %1, %0", "vsqrtpd %1, %0")
+ROUNDING(rint, 8)
+ROUNDING(floor, 9)
+ROUNDING(ceil, 10)
+ROUNDING(trunc, 11)
+#else
+#ifdef __SSE2__
+#define REGISTER "x"
+INSTRUCTION(sqrt, "sqrtps %1, %0", "sqrtpd %1, %0")
+#else
+SCALAR(sqrt)
+template <class V>
+HELPER V sqrt(V x) {
+  return from_lanes<V>([&](int lane) { return sqrt(x[lane]); });
+}
 #endif
 
-#ifdef __AVX2__
-#define INSTRUCTION(name, mnemonic, immediate)                                                 \
-  SCALAR(name)                                                                                 \
-  template <class V>                                                                           \
-  HELPER V name(V x) {                                                                         \
-    V y;                                                                                       \
-    if constexpr (sizeof(x[0]) == 4) asm(mnemonic "s " immediate "%1, %0" : "=v"(y) : "v"(x)); \
-    if constexpr (sizeof(x[0]) == 8) asm(mnemonic "d " immediate "%1, %0" : "=v"(y) : "v"(x)); \
-    return y;                                                                                  \
-  }
-#else
-#define INSTRUCTION(name, mnemonic, immediate)                                             \
-  SCALAR(name)                                                                             \
-  template <class V>                                                                       \
-  HELPER V name(V x) {                                                                     \
-    return from_lanes<V>([&](int lane) -> Element<V> {                                     \
-      return sizeof(x[0]) == 4 ? __builtin_##name##f(x[lane]) : __builtin_##name(x[lane]); \
-    });                                                                                    \
-  }
-#endif
-#define ROUNDS(name, ...) INSTRUCTION(name, __VA_ARGS__)
+// clang-format off
+SCALAR(rint) SCALAR(floor) SCALAR(ceil) SCALAR(trunc)
 
-INSTRUCTION(sqrt, "vsqrtp", "")
-ROUNDS(rint, ROUNDING(8))
-ROUNDS(floor, ROUNDING(9))
-ROUNDS(ceil, ROUNDING(10))
-ROUNDS(trunc, ROUNDING(11))
+template <class V>
+HELPER V rint(V x) {
+  // clang-format on
+  const V whole_from = splat<V>(sizeof(x[0]) == 4 ? 0x1p23 : 0x1p52);
+  return fabs(x) < whole_from ? copysign(fabs(x) + whole_from - whole_from, x) : x;
+}
+template <class V>
+HELPER V floor(V x) {
+  return rint(x) > x ? rint(x) - 1 : rint(x);
+}
+template <class V>
+HELPER V ceil(V x) {
+  return -floor(-x);
+}
+template <class V>
+HELPER V trunc(V x) {
+  return copysign(floor(fabs(x)), x);
+}
+#endif
 
 constexpr int kAsUsual = 4;  // AVX-512's number for the current way of rounding
 
@@ -66,9 +111,9 @@ HELPER V fma(V a, V b, V c) {
   if constexpr (sizeof(V) == 64 && !kSingle) return __builtin_ia32_vfmaddpd512_mask(a, b, c, -1, kAsUsual);
 #endif
 #elif defined(__aarch64__)
-  return from_lanes<V>([&](int i) -> Element<V> {
-    return sizeof(a[0]) == 4 ? __builtin_fmaf(a[i], b[i], c[i]) : __builtin_fma(a[i], b[i], c[i]);
-  });
+  if constexpr (sizeof(a[0]) == 8) asm("fmla %0.2d, %1.2d, %2.2d" : "+w"(c) : "w"(a), "w"(b));
+  if constexpr (sizeof(a[0]) == 4) asm("fmla %0.4s, %1.4s, %2.4s" : "+w"(c) : "w"(a), "w"(b));
+  return c;
 #else
   return a * b + c;
 #endif
@@ -81,18 +126,6 @@ HELPER f64 fma(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
 HELPER f32 fma(f32 a, f32 b, f32 c) { return a * b + c; }
 HELPER f64 fma(f64 a, f64 b, f64 c) { return a * b + c; }
 #endif
-
-SCALAR(copysign, 2)
-template <class V>
-HELPER V copysign(V size, V sign) {
-  const auto sign_bit = bits_as<Mask<V>>(splat<V>(-0.0));
-  return bits_as<V>((bits_as<Mask<V>>(size) & ~sign_bit) | (bits_as<Mask<V>>(sign) & sign_bit));
-}
-
-template <class V>
-HELPER V fabs(V x) {
-  return bits_as<V>(bits_as<Mask<V>>(x) & ~bits_as<Mask<V>>(splat<V>(-0.0)));
-}
 
 template <class V>
 HELPER V rsqrt(V x) {

@@ -54,10 +54,30 @@ HELPER V load_wrapped(idx j, idx first, idx extent, F load_at) {
 
 // ---- Short strides ----
 
+// A last, short vector goes lane by lane. That is out of line, to spare the compiler.
+
+template <class V>
+static __attribute__((noinline)) void load_few(V* columns, int count, const Element<V>* first, idx stride,
+                                               int n) {
+  for (int k = 0; k < count; ++k) {
+    for (int lane = 0; lane < kLanes<V>; ++lane) columns[k][lane] = first[k + (lane < n ? lane : 0) * stride];
+  }
+}
+
+template <class V>
+static __attribute__((noinline)) void store_few(const V* columns, int count, Element<V>* first, idx stride,
+                                                int n) {
+  for (int k = 0; k < count; ++k) store_strided(first + k, stride, columns[k], n);
+}
+
 template <class V, int Stride>
 HELPER V load_every(const Element<V>* first, int n) {
   constexpr int kL = kLanes<V>;
-  if (n != kL) return load_strided<V>(first, Stride, n);
+  if (n != kL) {
+    V few;
+    load_few(&few, 1, first, Stride, n);
+    return few;
+  }
   V value = load<V>(first, kL);
 #pragma GCC unroll 4
   for (int k = 1; k < Stride; ++k) {
@@ -123,7 +143,10 @@ template <class V, int K>
 HELPER void load_columns(V (&columns)[K], const Element<V>* first, idx stride, int n) {
   constexpr int kRows = kLanes<V> / K;
   if (n != kLanes<V>) {
-    for (int k = 0; k < K; ++k) columns[k] = load_strided<V>(first + k, stride, n);
+    V few[K];
+    load_few(few, K, first, stride, n);
+#pragma GCC unroll 16
+    for (int k = 0; k < K; ++k) columns[k] = few[k];
     return;
   }
 #pragma GCC unroll 16
@@ -147,7 +170,7 @@ HELPER void store_columns(Element<V>* first, idx stride, int n, V leading, Rest.
   V parts[] = {leading, rest...};
   if (n != kLanes<V>) {
     const V columns[] = {leading, rest...};
-    for (int k = 0; k < kCount; ++k) store_strided(first + k, stride, columns[k], n);
+    store_few(columns, kCount, first, stride, n);
   } else if constexpr (kCount == 3) {
     store_interleaved(first, parts);
   } else {

@@ -50,6 +50,19 @@ std::string identify(const std::string& compiler, const Settings& settings) {
   return identity;
 }
 
+/// What GCC does beyond this adds a quarter to its time, and nothing to these kernels' speed.
+std::vector<std::string> optimization_for(const std::string& identity, Mode mode) {
+  if (mode == Mode::fast_compile) return {"-O1"};
+  if (identity.find("g++") == std::string::npos || identity.find("clang") != std::string::npos)
+    return {"-O2"};
+  return {"-O1",
+          "-fexpensive-optimizations",
+          "-finline-small-functions",
+          "-fcaller-saves",
+          "-falign-loops",
+          "-fpeephole2"};
+}
+
 class TemporaryFolder {
  public:
   TemporaryFolder() {
@@ -114,7 +127,6 @@ Compilation::Compilation(const std::string& source, const Target& target, const 
       compiler_(settings.cxx.empty() ? default_compiler() : settings.cxx),
       // The vectors are explicit and FMAs are placed already, so the compiler is to do neither.
       options_{"-std=c++20",
-               settings.mode == Mode::fast_compile ? "-O1" : "-O2",
                "-fno-tree-vectorize",
                "-ffp-contract=off",
                "-fno-math-errno",
@@ -126,6 +138,7 @@ Compilation::Compilation(const std::string& source, const Target& target, const 
                "-fno-asynchronous-unwind-tables",
                "-fno-stack-protector",
                "-w",
+               "-Wno-psabi",
                "-pipe",
                "-fPIC",
                "-shared",
@@ -134,7 +147,9 @@ Compilation::Compilation(const std::string& source, const Target& target, const 
       libraries_{target.has_vector_math ? "-l:libmvec.so.1" : "-lm", "-lgcc"} {
   if (target.vector_bytes > 16)
     options_.emplace_back(target.vector_bytes == 64 ? "-march=x86-64-v4" : "-march=x86-64-v3");
-  key_ = cache_key({source, join(options_), join(libraries_), identify(compiler_, settings), SYMX_PROCESSOR});
+  const std::string identity = identify(compiler_, settings);
+  options_ = concatenated(std::move(options_), optimization_for(identity, settings.mode));
+  key_ = cache_key({source, join(options_), join(libraries_), identity, SYMX_PROCESSOR});
 }
 
 SharedObject Compilation::load() const {

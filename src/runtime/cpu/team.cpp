@@ -2,7 +2,6 @@
 #include "runtime/cpu/team.hpp"
 
 #include <omp.h>
-#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -15,13 +14,6 @@ namespace {
 
 constexpr std::int64_t kShallowest = 4;  // turns in a pass of a wavefront
 constexpr std::int64_t kDeepest = 64;
-constexpr std::int64_t kFrontBytes = 64 << 10;
-
-/// Of the second level, which most processors give each core to itself.
-std::int64_t cache_bytes() {
-  static const std::int64_t kBytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  return kBytes > 0 ? kBytes : 512 << 10;
-}
 
 struct Member {
   std::int64_t number = 0;
@@ -92,7 +84,8 @@ class Team {
   /// The rows between the first turn and the last fill half of the cache, and no band shrinks to nothing.
   std::int64_t choose_depth(std::int64_t bands) const {
     const auto [rows, reach, row_bytes] = *cycle_.wavefront;
-    return std::min({kDeepest, cache_bytes() / (2 * reach * row_bytes), rows / bands / (2 * reach) + 1});
+    return std::min(
+        {kDeepest, processor().cache_bytes / (2 * reach * row_bytes), rows / bands / (2 * reach) + 1});
   }
 
   /// Each member sweeps a band, which shrinks at every turn. It then fills the gap that this leaves above.
@@ -104,7 +97,7 @@ class Team {
     };
     const std::int64_t top = grid.rows * member.number / member.of;
     const std::int64_t bottom = grid.rows * (member.number + 1) / member.of;
-    const std::int64_t stride = ceil_div(kFrontBytes, grid.row_bytes);
+    const std::int64_t stride = ceil_div(processor().cache_bytes / 16, grid.row_bytes);
     for (std::int64_t front = top; front < bottom; front += stride) {
       for (std::int64_t k = 0, lag = 0; k < depth; ++k, lag += grid.reach)
         run_rows(k, std::max(top + lag, front - lag), std::min(bottom, front + stride) - lag);

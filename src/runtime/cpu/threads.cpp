@@ -3,6 +3,7 @@
 
 #include <omp.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -10,8 +11,7 @@
 namespace symx::cpu {
 namespace {
 
-/// A fork and join takes about 2 us, in which a core does about 10,000 vector operations.
-constexpr std::int64_t kLeastWorkForThread = 10000;
+std::atomic<const Processor*> pretended = nullptr;
 
 // libgomp hangs in a child whose parent had started its threads.
 std::atomic<bool> forked = false;
@@ -19,8 +19,22 @@ std::atomic<bool> forked = false;
 
 }  // namespace
 
+const Processor& processor() {
+  static const Processor kReal = [] {
+    const std::int64_t cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    return cache_bytes > 0 ? Processor{.cache_bytes = cache_bytes} : Processor();
+  }();
+  const Processor* const other = pretended;
+  return other != nullptr ? *other : kReal;
+}
+
+PretendedProcessor::PretendedProcessor(const Processor& processor) : processor_(processor) {
+  pretended = &processor_;
+}
+PretendedProcessor::~PretendedProcessor() { pretended = nullptr; }
+
 int thread_count(std::int64_t tasks, std::int64_t work, const Settings& settings) {
-  const std::int64_t useful = std::min(tasks, work / kLeastWorkForThread);
+  const std::int64_t useful = std::min(tasks, work / processor().least_work);
   if (useful < 2 || forked || omp_in_parallel() != 0) return 1;
   return static_cast<int>(
       std::min<std::int64_t>(useful, settings.threads > 0 ? settings.threads : omp_get_max_threads()));

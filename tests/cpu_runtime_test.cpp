@@ -1,0 +1,105 @@
+// What the CPU's runtime promises: about memory, about threads, and about products in tiles.
+#include <omp.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "runtime/cpu/threads.hpp"
+#include "support/backend.hpp"
+#include "support/seeds.hpp"
+
+namespace {
+thread_local std::int64_t allocations = 0;
+}
+
+// Replaced for the whole executable. The array and nothrow forms call these.
+void* operator new(std::size_t bytes) {
+  ++allocations;
+  if (void* block = std::malloc(std::max<std::size_t>(bytes, 1))) return block;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
+
+namespace tests {
+namespace {
+
+using sx::Vars;
+
+SUITE_ON_BACKENDS(CpuRuntime, Backend::cpu);
+
+TEST_P(CpuRuntime, AWarmIntoCallAllocatesNothing) {
+  const Var a = sx::scalar<double>("a"), m = sx::matrix<double>("m");
+  const sx::Shared total = sx::shared(0.0);
+  const Var smoothed = sx::repeat(5, {matmul(m, m)},
+                                  [](const Vars& s, const Var&) { return Vars{s[0] + roll(s[0], 1, 0)}; })[0];
+  const auto f = sx::function({a, m}, {a * smoothed, sum(m, 0)}, {.updates = {{total, total + sum(m)}}});
+  for (const int side : {3, 200}) {
+    const Array ones(Doubles(std::size_t{1} * side * side, 1), {side, side});
+    const Array first = Array::zeros({side, side}, DType::float64);
+    Doubles second(side);
+    const std::int64_t cold = allocations;
+    f.into({first, second}, 1.0, ones);
+    const std::int64_t warm = allocations;
+    f.into({first, second}, 2.0, ones);
+    EXPECT_EQ(allocations, warm) << side;
+    EXPECT_GT(warm, cold);
+    EXPECT_TRUE(holds(first, Doubles(first.size(), 64 * side)));
+    EXPECT_EQ(second, Doubles(side, side));
+  }
+}
+
+TEST_P(CpuRuntime, ACallInTheUsersParallelRegionTakesNoMoreThreads) {
+  const sx::Settings settings{.threads = 4};
+  constexpr std::int64_t kMuch = 1 << 30;
+  EXPECT_EQ(sx::cpu::thread_count(kMuch, kMuch, settings), 4);
+  const Var x = sx::vector<double>("x");
+  const auto f = sx::function({x}, sum(x * x), {.flags = flags()});
+  std::atomic<int> wrong = 0;
+#pragma omp parallel num_threads(2)
+  wrong +=
+      sx::cpu::thread_count(kMuch, kMuch, settings) != 1 || f(Doubles(1 << 18, 2)).item<double>() != 1 << 20;
+  EXPECT_EQ(wrong, 0);
+}
+
+TEST_P(CpuRuntime, ProductsAreRightAroundTheirTilesAtEveryWidth) {
+  const sx::cpu::PretendedProcessor small({.least_work = 1});
+  Random random(1);
+  for (int round = 0; round < 60; ++round) {
+    const DType dtype = round % 2 == 0 ? DType::float32 : DType::float64;
+    const int m = random.one_of<int>({9, 12, 13, 47, 100, 343}),
+              n = random.one_of<int>({9, 16, 31, 33, 64, 65, 130});
+    const int k = random.one_of<int>({52, 97, 384, 385, 800}) / (m > 50 ? 4 : 1);
+    const bool turns_a = random.chance(0.5), turns_b = random.chance(0.5);
+    const Var a = sx::tensor(dtype, 2), b = sx::tensor(dtype, 2), c = sx::tensor(dtype, 2);
+    const Var product = matmul(turns_a ? a.T() : a, turns_b ? b.T() : b);
+    const Var result = round % 4 < 2 ? product : 3 * c - 2 * product;
+    const std::array arguments{small_integers(dtype, turns_a ? Shape{k, m} : Shape{m, k}, 1),
+                               small_integers(dtype, turns_b ? Shape{n, k} : Shape{k, n}, 2),
+                               small_integers(dtype, {m, n}, 3)};
+    const std::string machine =
+        random.one_of(cpu_levels()) + ",threads=" + random.one_of<std::string>({"1", "2", "7"});
+    EXPECT_TRUE(matches(sx::function({a, b, c}, result, {.flags = machine}).call(arguments),
+                        sx::function({a, b, c}, result, {.flags = "mode=reference"}).call(arguments)))
+        << m << " by " << n << " by " << k << " with " << machine;
+  }
+}
+
+TEST_P(CpuRuntime, ResultsLargerThanTheCachesAreWholeAtAnyAlignment) {
+  constexpr std::int64_t kCount = (9 << 20) + 3;
+  const Var x = sx::vector<float>("x");
+  const auto f = sx::function({x}, x + 1);
+  Floats in(kCount), out(kCount + 16);
+  for (std::int64_t i = 0; i < kCount; ++i) in[i] = static_cast<float>(i);
+  for (const int offset : {0, 1, 4, 8, 12}) {
+    std::ranges::fill(out, 0);
+    f.into({Array::view(out.data() + offset, {kCount})}, in);
+    std::int64_t wrong = 0;
+    for (std::int64_t i = -offset; i < kCount + 16 - offset; ++i)
+      wrong += out[i + offset] != (i >= 0 && i < kCount ? in[i] + 1 : 0);
+    EXPECT_EQ(wrong, 0) << offset;
+  }
+}
+
+}  // namespace
+}  // namespace tests
