@@ -133,7 +133,8 @@ class Emitter final : public VectorPrinter {
   bool streams_rows() const {
     return kernel_.running == Kernel::kNo && passes_.size() == 1 &&
            kernel_.reductions.size() <= kMostStreamedReductions &&
-           domain_.extents[*lane_axis_].value() > 64 && domain_.count(domain_.inner) > 2 * kStreams && count_matrices() > 0;
+           domain_.extents[*lane_axis_].value() > 64 && domain_.count(domain_.inner) > 2 * kStreams &&
+           count_matrices() > 0;
   }
 
   /// A task is a wide strip of columns. It goes along a few rows at a time, with its totals in memory.
