@@ -251,12 +251,14 @@ TEST_P(Indexing, AResultDoesNotAliasItsArgument) {
 SUITE_ON_COMPILED_BACKENDS(IndexingCosts);
 
 TEST_P(IndexingCosts, ViewsFuseIntoTheirConsumer) {
-  constexpr int kSide = 512;
+  // Each thread of a CPU turns one tile at a time, which must be small beside a stored view.
+  const sx::Flags two_threads("threads=2");
+  constexpr int kSide = 1024, kRows = 400;
   const Var m = sx::matrix<float>("m"), i = sx::scalar<int>("i");
-  const Var view = m(slice(none, none, -1))(slice(1, none, 2), newaxis, slice(i, i + 100)).T()(all, 0);
+  const Var view = m(slice(none, none, -1))(slice(1, none, 2), newaxis, slice(i, i + kRows)).T()(all, 0);
   const auto f = sx::function({m, i}, view - m(i, slice(none, kSide / 2)));
   const Array values = counting({kSide, kSide}, DType::float32).to(sx::current_device());
-  const Array wanted = tabulated(DType::float32, {100, kSide / 2}, [](std::int64_t flat) {
+  const Array wanted = tabulated(DType::float32, {kRows, kSide / 2}, [](std::int64_t flat) {
     const std::int64_t row = flat / (kSide / 2), column = flat % (kSide / 2);
     return (kSide - 2 - 2 * column) * kSide + 3 + row - (3 * kSide + column);
   });

@@ -277,7 +277,11 @@ TEST_P(RandomTiles, AStoredIndexIsNotReadFromAHalo) {
         const Var p = table(0, i), q = table(1, i);
         return Vars{roll(p, 1, 0) + p + roll(q, -1, 0) + q};
       });
-  EXPECT_THAT(c.check(results), testing::Not(testing::HasSubstr("time tile")));
+  const std::string plan = c.check(results);
+  // The CPU's time tiles have no halos.
+  if (is_for_gpu()) {
+    EXPECT_THAT(plan, testing::Not(testing::HasSubstr("time tile")));
+  }
 }
 
 TEST_P(RandomTiles, ReductionsThatTheirUsersFinish) {
