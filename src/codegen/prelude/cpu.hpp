@@ -73,18 +73,42 @@ HELPER To front_of(From value) {
 template <class V>
 using AtLeastARegister = Vector<Element<V>, (sizeof(V) < 16 ? 16 : sizeof(V)) / sizeof(Element<V>)>;
 
+/// With zeros after it. A short one goes by way of a word, since a register cannot quickly load a shorter
+/// store.
+template <class V>
+HELPER AtLeastARegister<V> in_a_register(V value) {
+  if constexpr (sizeof(V) < 16)
+    return bits_as<AtLeastARegister<V>>(Vector<u64, 2>{front_of<u64>(value), 0});
+  else
+    return value;
+}
+
+template <class V>
+HELPER V lane_numbers() {
+  V numbers{};
+#pragma GCC unroll 64
+  for (int lane = 0; lane < kLanes<V>; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
 // GCC converts lane by lane unless one instruction does it, and knows only some of those.
 template <class To, class From>
 HELPER To convert(From value) {
 #if defined(__AVX2__) && !defined(__clang__)
   constexpr int kFrom = sizeof(Element<From>), kTo = sizeof(Element<To>);
   constexpr bool kFromWhole = Element<From>(0.5) == 0, kToWhole = Element<To>(0.5) == 0;
+  constexpr bool kResizes =
+      kFromWhole && kToWhole && kFrom != kTo && sizeof(To) <= VECTOR_BYTES && sizeof(From) <= VECTOR_BYTES;
   if constexpr (kFromWhole != kToWhole && (kFrom < 4 || kTo < 4)) {
     return convert<To>(convert<Vector<i32, kLanes<To>>>(value));
-  } else if constexpr (kFromWhole && kToWhole && kFrom != kTo && sizeof(To) <= VECTOR_BYTES &&
-                       sizeof(From) <= VECTOR_BYTES && (kFrom < kTo || VECTOR_BYTES == 64)) {
+  } else if constexpr (kResizes && kFrom > kTo && VECTOR_BYTES == 32) {
+    const auto parts =
+        bits_as<Vector<Element<To>, sizeof(AtLeastARegister<From>) / kTo>>(in_a_register(value));
+    return front_of<To>(
+        __builtin_shuffle(parts, lane_numbers<Mask<decltype(plain(parts))>>() * (kFrom / kTo)));
+  } else if constexpr (kResizes) {
     constexpr bool kSigned = Element<From>(-1) < 0;
-    const auto from = front_of<AtLeastARegister<From>>(value);
+    const auto from = in_a_register(value);
     AtLeastARegister<To> to;
 #define RESIZE(narrow, wide, up, down)                      \
   if constexpr (kFrom == narrow && kTo == wide && kSigned)  \
@@ -148,14 +172,6 @@ HELPER V from_lanes(F lane_value) {
 template <class V, class F>
 HELPER V each_lane(F f, V a, V b) {
   return from_lanes<V>([&](int lane) { return f(a[lane], b[lane]); });
-}
-
-template <class V>
-HELPER V lane_numbers() {
-  V numbers{};
-#pragma GCC unroll 64
-  for (int lane = 0; lane < kLanes<V>; ++lane) numbers[lane] = lane;
-  return numbers;
 }
 
 template <class V>

@@ -10,6 +10,16 @@ HELPER V shuffle(V a, V b, Mask<V> picks) {
     picked[lane] = picks[lane] < kLanes<V> ? a[picks[lane] % kLanes<V>] : b[picks[lane] % kLanes<V>];
   return picked;
 #else
+#ifdef __AVX2__
+  // GCC takes less than a register apart, so both go into one.
+  if constexpr (sizeof(V) == 8) {
+    const auto joined = [](auto low, auto high) INLINE {
+      return bits_as<AtLeastARegister<decltype(low)>>(Vector<u64, 2>{bits_as<u64>(low), bits_as<u64>(high)});
+    };
+    const auto picked = __builtin_shuffle(joined(a, b), joined(picks, picks));
+    return bits_as<V>(bits_as<Vector<u64, 2>>(picked)[0]);
+  }
+#endif
   return __builtin_shuffle(a, b, picks);
 #endif
 }
