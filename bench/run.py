@@ -2,9 +2,9 @@
 """Times symx and its peers on the workloads, checks that their results agree, and prints the table.
 
 The peers run under this interpreter; those that it lacks are named and left out. A ratio above 1 means that
-symx is the faster. Unless workloads are named, `limits` and `loops` run afterwards, and on the CPU `native` if
-Eigen was there to build it. The exit status is 1 if a program fails or a result differs; falling short of a
-target does not change it.
+symx is the faster. Unless workloads are named, `limits` and `loops` run afterwards, and on the CPU `native`
+if Eigen was there to build it. The exit status is 1 if a program fails or a result differs; falling short of
+a target does not change it.
 """
 
 from __future__ import annotations
