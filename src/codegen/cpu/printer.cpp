@@ -7,8 +7,6 @@
 namespace symx::cpu {
 namespace {
 
-constexpr std::int64_t kUncachedBytes = 32 << 20;
-
 int lane_count(const Kernel& kernel, const Target& target, std::optional<AxisSet> axes) {
   int widest = 1;
   for (const Expr& expr : kernel.exprs) {
@@ -211,25 +209,11 @@ std::string VectorPrinter::declarations() const {
 }
 
 EmittedKernel VectorPrinter::finish(const Launch& launch, const char* schedule) const {
-  const auto is_past_cache = [&](const Store& each) { return passes_cache(each); };
-  const char* const fence = std::ranges::any_of(kernel_.stores, is_past_cache) ? "  fence_stores();\n" : "";
   return {"extern \"C\" void ",
-          "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + fence +
-              "}\n",
+          "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + "}\n",
           fmt::format("{}, {} lanes{}, {} tasks", schedule, lanes_,
                       lane_axis_ ? fmt::format(" along j{}", *lane_axis_) : "", launch.tasks),
           with_arguments(launch)};
-}
-
-/// Only a map with one axis is sure to fill whole lines, one after another.
-bool VectorPrinter::passes_cache(const Store& store) const {
-  const auto reads_it = [&](const Expr& expr) {
-    return expr.kind == Expr::kLoad && expr.source == store.buffer;
-  };
-  const Domain& domain = kernel_.domain;
-  return domain.extents.size() == 1 && domain.inner == 0 && kernel_.loops.empty() && !kernel_.scatter &&
-         domain.extents[0].value() * size_bytes(kernel_[store.value].dtype) >= kUncachedBytes &&
-         std::ranges::none_of(kernel_.exprs, reads_it);
 }
 
 void VectorPrinter::store(const Store& store, const std::string& value, const std::string& offset) {
@@ -250,7 +234,7 @@ void VectorPrinter::store(const Store& store, const std::string& value, const st
   } else if (stride == 0) {
     out_.line("{} = {}[0];", first, value);
   } else if (stride == 1) {
-    out_.line("store{}(&{}, {}, n);", passes_cache(store) ? "_past_cache" : "", first, value);
+    out_.line("store(&{}, {}, n);", first, value);
   } else {
     out_.line("store_strided(&{}, {}, {}, n);", first, size(stride), value);
   }

@@ -49,7 +49,6 @@ class VectorPrinter : public Printer {
   std::string evenly_spaced(const Expr& expr, const std::string& first, const Size& stride);
   Texts conditions_for_even_spacing(const IndexExpr& position);
   std::string guard(const Expr& expr);
-  bool passes_cache(const Store& store) const;
   std::optional<std::string> across_edge(const Expr& load);
   /// The expression as it is in the part of the domain that is being printed.
   Expr in_place(const Expr& expr) const;

@@ -343,30 +343,6 @@ HELPER void store(Element<V>* first, V value, int n) {
   store_strided(first, 1, value, n);
 }
 
-/// For arrays that no cache would hold, whose old contents then need not be read. It takes 16 bytes at a
-/// time, which is all that malloc aligns to, and needs a fence before another thread reads them.
-template <class V>
-HELPER void store_past_cache(Element<V>* first, V value, int n) {
-#ifdef __AVX2__
-  if (sizeof(V) >= 16 && n == kLanes<V> && u64(first) % 16 == 0) {
-    using Piece = Vector<i64, 2>;
-    Piece pieces[(sizeof(V) + 15) / 16];
-    __builtin_memcpy(pieces, &value, sizeof(V));
-#pragma GCC unroll 4
-    for (unsigned k = 0; k < sizeof(V) / 16; ++k)
-      asm("vmovntdq %1, %0" : "=m"(reinterpret_cast<Piece*>(first)[k]) : "v"(pieces[k]));
-    return;
-  }
-#endif
-  store(first, value, n);
-}
-
-HELPER void fence_stores() {
-#ifdef __AVX2__
-  asm volatile("sfence" ::: "memory");
-#endif
-}
-
 /// Calls body(i, n, u) for steps of n <= Step elements, with u going round the Ways accumulators.
 template <int Step, int Ways, class F>
 HELPER void for_steps(idx from, idx to, F body) {
