@@ -118,9 +118,7 @@ class Emitter final : public VectorPrinter {
               });
       });
     });
-    block(
-        fmt::format("interior.around(from, to, [&](idx j{}, int n) INLINE", *lane_axis_),
-        [&] { down_rows([&] { row(); }); }, "});");
+    around_interior([&] { down_rows([&] { row(); }); });
   }
 
   std::int64_t count_matrices() const {

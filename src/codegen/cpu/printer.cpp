@@ -136,6 +136,34 @@ void VectorPrinter::within_interior(const std::function<void()>& print) {
   box_.reset();
 }
 
+/// Whether a row's last vector may start early, to be whole. In place, its first lanes then read what has
+/// been overwritten, so nothing but the stores may depend on their values.
+bool VectorPrinter::can_step_back() const {
+  const auto minds_values = [](const Expr& expr) {
+    return expr.kind == Expr::kApply ? expr.op == Op::formula : !expr.operands.empty();
+  };
+  const auto is_contiguous = [&](const Store& each) {
+    return !each.offset && lane_stride(each.address) == 1;
+  };
+  return kernel_.domain.extents[*lane_axis_].value() >= lanes_ &&
+         std::ranges::none_of(kernel_.exprs, minds_values) &&
+         std::ranges::all_of(kernel_.stores, is_contiguous);
+}
+
+void VectorPrinter::around_interior(const std::function<void()>& body) {
+  if (!can_step_back())
+    return block(fmt::format("interior.around(from, to, [&](idx j{}, int n) INLINE", *lane_axis_), body,
+                 "});");
+  const auto on_whole_vector = [&] {
+    out_.line("constexpr int n = {};", lanes_);
+    out_.line("const idx j{} = first_fresh + fresh - n;", *lane_axis_);
+    body();
+  };
+  steps_back_ = true;
+  block("interior.around(from, to, [&](idx first_fresh, int fresh) INLINE", on_whole_vector, "});");
+  steps_back_ = false;
+}
+
 void VectorPrinter::for_vectors(const std::string& range, int ways, const std::function<void()>& body) {
   const std::string lambda = fmt::format("[&](idx j{}, int n, int u) INLINE", *lane_axis_);
   std::string opening = fmt::format("for_steps<{}, {}>({}, ", lanes_, ways, range);
@@ -233,6 +261,8 @@ void VectorPrinter::store(const Store& store, const std::string& value, const st
         combined(fmt::format("load<{}>(&{}, n)", value_type(kernel_[store.value].dtype), first), value));
   } else if (stride == 0) {
     out_.line("{} = {}[0];", first, value);
+  } else if (steps_back_) {
+    out_.line("store_last(&{}, {}, fresh);", first, value);
   } else if (stride == 1) {
     out_.line("store(&{}, {}, n);", first, value);
   } else {

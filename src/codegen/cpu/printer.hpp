@@ -29,6 +29,8 @@ class VectorPrinter : public Printer {
   void for_vectors(const std::string& range, int ways, const std::function<void()>& body);
   /// Defines `interior`, the whole vectors of [from, to) that meet no edge, and prints code for those alone.
   void within_interior(const std::function<void()>& print);
+  /// A loop over the other vectors of [from, to), in a map. It defines the lane axis and `n`.
+  void around_interior(const std::function<void()>& body);
   /// Defines those of the roots' loads that are best taken together.
   void load_columns(const Exprs& roots);
   void store_all(const std::vector<Store>& stores);
@@ -54,10 +56,12 @@ class VectorPrinter : public Printer {
   Expr in_place(const Expr& expr) const;
   /// The whole domain, less the ends of the lane axis, if that spares any expression its edges.
   std::optional<Box> find_interior() const;
+  bool can_step_back() const;
   /// Whether loading all the elements between those wanted is quickest.
   static bool is_short(const Size& stride) { return stride == 2 || stride == 3 || stride == 4; }
 
-  std::optional<Box> box_;  // within which the lanes lie for now
+  std::optional<Box> box_;   // within which the lanes lie for now
+  bool steps_back_ = false;  // whether, for now, only the last `fresh` lanes are stored
   int column_sets_ = 0;
   mutable std::map<std::string, std::string> vector_types_;  // those used, with their elements
 };

@@ -343,6 +343,21 @@ HELPER void store(Element<V>* first, V value, int n) {
   store_strided(first, 1, value, n);
 }
 
+/// The same for the last n lanes, with `first` as the place of lane 0.
+template <class V>
+HELPER void store_last(Element<V>* first, V value, int n) {
+  if (n == kLanes<V>) return store(first, value, n);
+#ifdef __AVX512BW__
+  if constexpr (sizeof(V) >= 16) {
+    asm("vmovdqu8 %1, %0%{%2%}"
+        : "+m"(*reinterpret_cast<char(*)[sizeof(V)]>(first))
+        : "v"(value), "Yk"(~u64(0) << (kLanes<V> - n) * sizeof(*first)));
+    return;
+  }
+#endif
+  for (int lane = kLanes<V> - n; lane < kLanes<V>; ++lane) first[lane] = value[lane];
+}
+
 /// Calls body(i, n, u) for steps of n <= Step elements, with u going round the Ways accumulators.
 template <int Step, int Ways, class F>
 HELPER void for_steps(idx from, idx to, F body) {
