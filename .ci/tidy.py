@@ -26,6 +26,8 @@ TIDY = [
     "--extra-arg=-Wno-unknown-warning-option",
     "--extra-arg=-Wno-ignored-optimization-argument",
     "--extra-arg=-Wno-unused-command-line-argument",
+    # libstdc++ 12's stable_sort calls a function that it deprecates. The build with g++ keeps this warning.
+    "--extra-arg=-Wno-deprecated-declarations",
 ]
 STAMP_LIFETIME_SECONDS = 30 * 24 * 3600
 

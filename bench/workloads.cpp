@@ -39,7 +39,8 @@ std::string sample(const Array& array, std::size_t count) {
 
 void print_line(const Workload& workload, const std::string& fields) {
   std::cout << R"({"workload": ")" << workload.name << R"(", "peer": "symx", "device": ")"
-            << (sx::current_device().is_gpu() ? "gpu" : "cpu") << R"(", )" << fields << '}' << std::endl;
+            << (sx::current_device().is_gpu() ? "gpu" : "cpu") << R"(", )" << fields << "}\n"
+            << std::flush;
 }
 
 void print_error(const Workload& workload, const std::exception& error) {
@@ -86,6 +87,7 @@ void time_program(const Workload& workload, const bench::Training& training) {
 
   const auto built = Clock::now();
   std::vector<sx::Shared> weights;
+  weights.reserve(count);
   for (std::size_t k = 0; k < count; ++k) weights.push_back(sx::shared(first[k]));
   const Vars w(weights.begin(), weights.end());
   const Vars slopes = grad(training.loss(w, sx::shared(first[count]), sx::shared(first[count + 1])), w);

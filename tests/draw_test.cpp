@@ -256,6 +256,7 @@ TEST_P(Draws, CallsFromManyThreadsEachHaveTheirOwnCount) {
   const sx::Function f = sx::function({}, rng.uniform({}), {.flags = flags()});
   Doubles got(kCalls), wanted(kCalls);
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (std::size_t first = 0; first < kThreads; ++first) {
     threads.emplace_back([&, first] {
       for (std::size_t call = first; call < kCalls; call += kThreads) got[call] = f().item<double>();

@@ -33,6 +33,7 @@ std::vector<Array> run(const sx::Function& f, const RandomGraph& graph) {
   for (const auto& state : graph.states) state.variable.set_value(state.initial);
   const sx::Outputs outputs = f.call(graph.arguments);
   std::vector<Array> results;
+  results.reserve(outputs.count() + graph.states.size());
   for (std::size_t i = 0; i < outputs.count(); ++i) results.push_back(outputs[i]);
   for (const auto& state : graph.states) results.push_back(state.variable.get_value());
   return results;

@@ -117,12 +117,12 @@ Rows split(std::string_view text, char separator) {
   Rows rows;
   for (std::size_t line = 1; !text.empty();) {
     Row row{.line = line, .cells = {}, .fault = {}};
-    const char* const start = text.data();
+    const std::string_view rest = text;
     do {
       row.cells.push_back(remove_cell(text, separator, row.fault));
     } while (remove_prefix(text, {&separator, 1}));
     remove_prefix(text, "\n");
-    line += std::count(start, text.data(), '\n');
+    line += std::count(rest.begin(), rest.end() - std::ssize(text), '\n');
     if (row.filled() > 0 || !row.fault.empty()) rows.push_back(std::move(row));
   }
   return rows;

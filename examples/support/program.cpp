@@ -42,8 +42,8 @@ int run_main(int argc, char** argv, const Program& program) try {
 
 std::size_t parse_count(std::string_view text, std::string_view what, std::size_t most, std::size_t least) {
   std::size_t count = 0;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, count).ptr != end || count < least || count > most) {
+  const char* const stop = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
+  if (stop != text.data() + text.size() || count < least || count > most) {
     throw std::runtime_error("the number of " + std::string(what) + " must be from " + std::to_string(least) +
                              " to " + std::to_string(most) + ", not '" + std::string(text) + "'");
   }

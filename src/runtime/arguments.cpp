@@ -51,7 +51,7 @@ const View& checked_array(const Definition& definition, std::size_t position, co
                        fmt::format("the shape {} is given where {} is needed.", to_string(view.shape),
                                    shape_text(sizes_of(input.shape))));
   }
-  return view;
+  return view;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the same expression
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ std::pair<Array, View> download_span(const View& from) {
 void scatter_runs(const View& packed, const View& to) {
   Shape outer = to.shape;
   std::int64_t run = 1;
-  for (std::size_t axis = outer.size(); axis-- > 0 && (outer[axis] == 1 || to.strides[axis] == run);) {
+  for (std::size_t axis = outer.size(); axis-- > 0;) {
+    if (outer[axis] != 1 && to.strides[axis] != run) break;
     run *= std::exchange(outer[axis], 1);
   }
   const std::int64_t bytes = size_bytes(to.dtype);

@@ -80,6 +80,7 @@ TEST(IndexArithmetic, ClampsAndDivisionsOfFallingIndicesKeepTheirValues) {
                             signed_any() * 3 + signed_any();
     const Size size = any();
     std::vector<std::int64_t> values;
+    values.reserve(15);
     for (std::int64_t position = 0; position < 15; ++position)
       values.push_back(evaluate(index, unravel(position, {kN, kM})));
     for (std::int64_t position = 0; position < 15; ++position) {

@@ -276,7 +276,11 @@ void Block::add_arithmetic(int count) {
 
 void Block::grow() {
   add_arithmetic(random_.between(0, 2));
-  for (double chance = 0.75; depth_ > 0 && copies_ > 1 && random_.chance(chance); chance /= 5) add_control();
+  double chance = 0.75;
+  while (depth_ > 0 && copies_ > 1 && random_.chance(chance)) {
+    add_control();
+    chance /= 5;
+  }
   add_arithmetic(random_.between(0, 2));
 }
 

@@ -165,7 +165,7 @@ std::optional<Term> GraphBuilder::values_for(const Term& x, const Shape& shape) 
   for (const Term& term : terms_) {
     if (broadcast_shapes(shape, term.shape) == shape) fitting.push_back(term);
   }
-  const Term source = !fitting.empty() && random_.chance(0.6) ? random_.one_of(fitting) : add_leaf(shape);
+  Term source = !fitting.empty() && random_.chance(0.6) ? random_.one_of(fitting) : add_leaf(shape);
   if (source.dtype() == x.dtype()) return source;
   return add("cast", {source}, cast(source.var, x.dtype()), source.shape, source.range);
 }

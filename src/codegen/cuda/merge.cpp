@@ -65,9 +65,8 @@ class Merger {
   void add(Bundle bundle) {
     const Footprint own(bundle);
     std::optional<std::size_t> earliest;
-    for (auto i = std::ssize(bundles_);
-         i-- > std::max<std::ptrdiff_t>(0, std::ssize(bundles_) - kFarthestMove) &&
-         !own.conflicts_with(footprints_[i]);) {
+    const auto farthest = std::max<std::ptrdiff_t>(0, std::ssize(bundles_) - kFarthestMove);
+    for (auto i = std::ssize(bundles_) - 1; i >= farthest && !own.conflicts_with(footprints_[i]); --i) {
       if (own.fits_with(footprints_[i]) && std::max(own.blocks, footprints_[i].blocks) <= wave_) earliest = i;
     }
     if (!earliest) {

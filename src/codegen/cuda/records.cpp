@@ -41,8 +41,9 @@ std::vector<Records> find_records(const Kernel& kernel, bool stored) {
   int bytes = 0;
   for (const auto& [buffer, own] : by_buffer) {
     const bool is_dense = std::ssize(own.places) * (stored ? 1 : 2) >= own.length;
-    if (own.is_regular && is_dense && own.length > 1 && (bytes += own.bytes()) <= kMostBytes)
-      found.push_back(own);
+    if (!own.is_regular || !is_dense || own.length <= 1) continue;
+    bytes += own.bytes();
+    if (bytes <= kMostBytes) found.push_back(own);
   }
   return found;
 }

@@ -46,8 +46,9 @@ std::optional<Transpose> find_transpose(const Kernel& kernel) {
     if (access.is_store || !is_long(read) || read == written || (access.address.axes() & bit(*written)) == 0)
       continue;
     if (!found) found = {*read, *written};
-    if (found->read == read && (bytes += tile_bytes(access.dtype)) <= kMostBytes)
-      found->loads.push_back(access.value);
+    if (found->read != read) continue;
+    bytes += tile_bytes(access.dtype);
+    if (bytes <= kMostBytes) found->loads.push_back(access.value);
   }
   return found;
 }

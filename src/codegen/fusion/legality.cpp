@@ -73,6 +73,7 @@ std::vector<Evaluation> operands_of(const SizedGraph& graph, const Domain& domai
   const Sizes extents = graph.reduced_extents(node);
   const Size count = product(extents);
   std::vector<Evaluation> elements;
+  elements.reserve(count.value());
   for (std::int64_t i = 0; i < count.value(); ++i) {
     elements.push_back({node.operands[0], with_reduced(*reduce, evaluation.indices,
                                                        reshape_indices({Size(i)}, {count}, extents))});

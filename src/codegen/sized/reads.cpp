@@ -151,6 +151,7 @@ Shaped build_search(SizedBuilder& builder, const Search& search, const Shaped& t
   const Shaped length = builder.number(table.shape.back());
   const Shaped one = builder.number(1);
   std::vector<Shaped> positions;
+  positions.reserve(table.shape.size());
   for (std::size_t axis = 0; axis < table.shape.size(); ++axis)
     positions.push_back(axis + 1 < table.shape.size()
                             ? builder.add(sized::Position{own_indices(shape)[axis]}, DType::int64, shape)

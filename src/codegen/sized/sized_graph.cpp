@@ -71,7 +71,8 @@ bool SizedGraph::can_fault() const {
 
 std::vector<NodeId> SizedGraph::parts_of(NodeId id) const {
   std::vector<NodeId> parts;
-  while (++id < std::ssize(nodes) && nodes[id].is_one_of<sized::Part>()) parts.push_back(id);
+  for (NodeId next = id + 1; next < std::ssize(nodes) && nodes[next].is_one_of<sized::Part>(); ++next)
+    parts.push_back(next);
   return parts;
 }
 

@@ -24,7 +24,7 @@ void release(Block* block) noexcept {
 }
 
 void* with_header(std::byte* start, Block* block) {
-  std::memcpy(start, &block, sizeof(void*));
+  std::memcpy(start, static_cast<const void*>(&block), sizeof(void*));
   return start + sizeof(void*);
 }
 
@@ -52,7 +52,7 @@ void* allocate_node(std::size_t bytes) {
 void free_node(void* memory) noexcept {
   Block* block = nullptr;
   std::byte* start = static_cast<std::byte*>(memory) - sizeof(void*);
-  std::memcpy(&block, start, sizeof(void*));
+  std::memcpy(static_cast<void*>(&block), start, sizeof(void*));
   block != nullptr ? release(block) : operator delete(start);
 }
 

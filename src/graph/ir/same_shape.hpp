@@ -8,6 +8,7 @@ namespace symx {
 /// The oldest node known to have this one's shape. Only the optimiser may refer to it in a node's place:
 /// until then, givens can put something of another shape between the two.
 inline const Var& shape_source(const Var& var) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a node keeps the address of its operand
   return node_of(var).shaped_like != nullptr ? *node_of(var).shaped_like : var;
 }
 

@@ -7,9 +7,12 @@
 namespace symx {
 namespace {
 
+// NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are whole literals
+const char* name_of(Op op) { return info(op).name.data(); }
+
 template <class... Rest>
 Var call(Op op, In first, const Rest&... rest) {
-  const OriginScope scope(info(op).name.data(), first);
+  const OriginScope scope(name_of(op), first);
   return apply(op, {first.var(), rest.var()...});
 }
 
@@ -17,20 +20,20 @@ bool is_boolean(In x) { return x.var().dtype() == DType::boolean; }
 
 /// NumPy computes these on booleans in int8.
 Var arithmetic(Op op, In a, In b) {
-  const OriginScope scope(info(op).name.data(), a);
+  const OriginScope scope(name_of(op), a);
   if (!is_boolean(a) || !is_boolean(b)) return call(op, a, b);
   return apply(op, {convert_to(a.var(), DType::int8), convert_to(b.var(), DType::int8)});
 }
 
 /// On booleans these are logic.
 Var call_or(Op op, Op on_booleans, In a, In b) {
-  const OriginScope scope(info(op).name.data(), a);
+  const OriginScope scope(name_of(op), a);
   return call(is_boolean(a) && is_boolean(b) ? on_booleans : op, a, b);
 }
 
 template <class... Rest>
 Var signed_arithmetic(Op op, In first, const Rest&... rest) {
-  const OriginScope scope(info(op).name.data(), first);
+  const OriginScope scope(name_of(op), first);
   if (is_boolean(first) && (is_boolean(rest) && ...)) {
     reject<TypeError>("not defined for booleans such as {}. Use ^ or !, or cast to an integer dtype.",
                       describe(first.var()));

@@ -7,7 +7,7 @@ namespace symx {
 namespace {
 
 /// matmul turns a vector into a matrix, but the user knows it as the vector.
-const Var& as_written(const Node& node, const Var& operand) {
+Var as_written(const Node& node, const Var& operand) {
   const Node& maker = node_of(operand);
   const bool added = maker.as<Permute>() != nullptr && maker.origin.operation == node.origin.operation &&
                      maker.operands[0].rank() == 1;

@@ -112,7 +112,7 @@ class Rules {
                         : normalize.kind == Normalize::kLogSoftmax
                             ? exp(y_)
                             : make_node(Normalize{Normalize::kSoftmax, axes}, {x_[0]});
-    const Var mean = sum(scale(*t_[0], weights), axes);
+    Var mean = sum(scale(*t_[0], weights), axes);
     if (normalize.kind == Normalize::kLogSumExp) return mean;
     const Var centred =
         tangent_of(y_, *t_[0] - tangent_of(sum(y_, axes, keepdims), restore_axes(mean, axes)));
@@ -130,7 +130,7 @@ class Rules {
     const Var kept = cast(holds_extreme(x_[Scatter::kBase], y_), y_.dtype());
     const Var taken = cast(holds_extreme(x_[Scatter::kValues], make_gather(y_, positions)), y_.dtype());
     const Var ties = make_scatter(add, kept, taken, positions);
-    const Var base =
+    Var base =
         tangent_of(y_, t_[Scatter::kBase] ? scale(kept / ties, *t_[Scatter::kBase]) : filled(Scatter::kBase));
     if (!t_[Scatter::kValues]) return base;
     return make_scatter(add, base,

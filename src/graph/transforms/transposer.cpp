@@ -9,7 +9,7 @@
 namespace symx {
 namespace {
 
-const Var& nearest_of_its_shape(const Var& linear, const NodeMap<Cotangent>& known) {
+Var nearest_of_its_shape(const Var& linear, const NodeMap<Cotangent>& known) {
   const Node& node = node_of(linear);
   if (node.is_one_of<Tangent>()) return node.operands[1];
   if (const auto* last = node.as<Final>()) return like_of(LoopView(node.operands[0]).currents[last->entry]);

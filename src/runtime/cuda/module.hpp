@@ -31,7 +31,7 @@ class GpuModule final : public Module {
   void launch_on(Stream stream, int number, const LaunchShape& shape, void** arguments) const;
   template <class... A>
   void launch_on(Stream stream, int number, std::int64_t blocks, int threads, A... arguments) const {
-    std::array<void*, sizeof...(A)> pointers{&arguments...};
+    std::array<void*, sizeof...(A)> pointers{static_cast<void*>(&arguments)...};
     launch_on(stream, number, {{blocks, 1, 1}, {threads, 1, 1}}, pointers.data());
   }
 

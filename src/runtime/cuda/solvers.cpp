@@ -248,7 +248,8 @@ class BatchedLu final : public GpuProcedure {
     for (std::int64_t first = 0; first < call_.count; first += kLongestGrid) {
       const BatchEntry entry(call_, addresses, first);
       std::array results{entry.result(0).bytes, entry.result(1).bytes, entry.result(2).bytes};
-      std::array<void*, 5> arguments{&results[0], &results[1], &results[2], &n, &has_room};
+      const auto result = [&](std::size_t k) { return static_cast<void*>(&results[k]); };
+      std::array<void*, 5> arguments{result(0), result(1), result(2), &n, &has_room};
       const LaunchShape shape{{std::min(kLongestGrid, call_.count - first), 1, 1},
                               {threads, 1, 1},
                               has_room ? call_.cores[0].bytes() : 0};

@@ -117,7 +117,7 @@ const GpuModule& UserKernel::load(const Gpu& gpu, std::int64_t shared_bytes) {
 
 UserKernel::Bytes UserKernel::pointer(const std::byte* address) {
   Bytes bytes(sizeof(address));
-  std::memcpy(bytes.data(), &address, sizeof(address));
+  std::memcpy(bytes.data(), static_cast<const void*>(&address), sizeof(address));
   return bytes;
 }
 
