@@ -1,6 +1,7 @@
 // Matrix products of small integers, which are exact in any order, against a triple loop.
 #include <algorithm>
 
+#include "runtime/cpu/threads.hpp"
 #include "support/backend.hpp"
 
 namespace tests {
@@ -117,6 +118,14 @@ TEST_P(Matmul, EveryRankWhenLarge) {
                          {{1, 67}, {67, 131}},
                          {{131, 67}, {67, 1}},
                          {{2, 3001}, {3001, 3}}});
+  }
+}
+
+TEST_P(Matmul, FactorsThatOutgrowTheCache) {
+  const sx::cpu::PretendedProcessor small({.cache_bytes = 256 << 10});
+  for (const char* threads : {"threads=1", "threads=3"}) {
+    const sx::Flags flags(threads);
+    check_shapes(DType::float64, {{{311, 203}, {203, 171}}, {{271, 389}, {389, 99}}});
   }
 }
 

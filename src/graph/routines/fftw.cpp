@@ -159,6 +159,21 @@ void transform_rows(const Fftw::Transform& transform, Rows from, Rows to, std::i
   });
 }
 
+/// Several rows at a time, so that each cache line of a column is filled or emptied at once.
+template <class F>
+void visit_strip(std::int64_t rows, std::int64_t columns, const F& visit) {
+  constexpr int kRows = 8;
+  std::int64_t top = 0;
+  for (; top + kRows <= rows; top += kRows) {
+    for (std::int64_t j = 0; j < columns; ++j) {
+      for (int i = 0; i < kRows; ++i) visit(top + i, j);
+    }
+  }
+  for (; top < rows; ++top) {
+    for (std::int64_t j = 0; j < columns; ++j) visit(top, j);
+  }
+}
+
 /// In place, along the middle axis of an array of (blocks, length, width).
 template <class T>
 void transform_columns(const Fftw::Transform& transform, T* data, const Shape& shape, int threads) {
@@ -174,13 +189,10 @@ void transform_columns(const Fftw::Transform& transform, T* data, const Shape& s
       const std::int64_t count = std::min(strip, width - task % strips * strip);
       std::array<T*, kStripBytes / sizeof(T) + 1> line{};
       for (std::int64_t j = 0; j <= count; ++j) line[j] = lines.at<T>(j);
-      for (std::int64_t i = 0; i < length; ++i) {
-        for (std::int64_t j = 0; j < count; ++j) line[j + 1][i] = corner[i * width + j];
-      }
+      visit_strip(length, count,
+                  [&](std::int64_t i, std::int64_t j) { line[j + 1][i] = corner[i * width + j]; });
       for (std::int64_t j = 0; j < count; ++j) transform(line[j + 1], line[j]);
-      for (std::int64_t i = 0; i < length; ++i) {
-        for (std::int64_t j = 0; j < count; ++j) corner[i * width + j] = line[j][i];
-      }
+      visit_strip(length, count, [&](std::int64_t i, std::int64_t j) { corner[i * width + j] = line[j][i]; });
     }
   });
 }

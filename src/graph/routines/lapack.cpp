@@ -1,47 +1,29 @@
 // Linear algebra on the host, by LAPACK.
-#include <complex>
-#include <cstring>
+#include "graph/routines/lapack.hpp"
 
-// NOLINTBEGIN(readability-identifier-naming)
-#define lapack_complex_float std::complex<float>
-#define lapack_complex_double std::complex<double>
-// NOLINTEND(readability-identifier-naming)
-#include <cblas.h>
-#include <lapacke.h>
 #include <omp.h>
 
-#include "core/support.hpp"
-#include "graph/routines/call.hpp"
+#include "graph/routines/blocked_lu.hpp"
 
 namespace symx {
 namespace {
 
-/// Of four routines, the one for this type.
-template <class T, class... F>
-auto choose(F... routines) {
-  return std::get<2 * ComplexType<T> + (sizeof(std::real(T())) == 8)>(std::tuple(routines...));
-}
-#define LAPACK(real, complex)                                                          \
-  choose<T>(LAPACKE_s##real##_work, LAPACKE_d##real##_work, LAPACKE_c##complex##_work, \
-            LAPACKE_z##complex##_work)
+bool blas_follows_openmp() { return openblas_get_parallel() == OPENBLAS_OPENMP; }
 
-/// The entries of one thread, which share their workspace. The `_work` forms are called, since the others
-/// refuse NaN, and allocate each time.
+/// The entries of one thread, which share their workspace.
 template <class T>
 class Lapack {
  public:
-  explicit Lapack(const RoutineCall& call) : spec_(*call.spec), m_(call.rows()), n_(call.columns()) {}
+  Lapack(const RoutineCall& call, int threads)
+      : spec_(*call.spec), m_(call.rows()), n_(call.columns()), threads_(threads) {}
 
   void run(const BatchEntry& entry) {
     T* const a = entry.result(0);
     const auto report = [&](std::size_t k, int info) { *static_cast<int*>(entry.result(k)) = checked(info); };
     switch (spec_.kind) {
-      case RoutineSpec::kLu: return report(2, LAPACK(getrf, getrf)(kOrder, n_, n_, a, n_, entry.result(1)));
+      case RoutineSpec::kLu: return report(2, factorize(a, entry.result(1)));
       case RoutineSpec::kCholesky: return report(1, LAPACK(potrf, potrf)(kOrder, 'L', n_, a, n_));
-      case RoutineSpec::kSolve:
-        checked(LAPACK(getrs, getrs)(kOrder, spec_.adjoint ? kAdjoint : 'N', m_, n_, entry.array(1), m_,
-                                     entry.array(2), a, m_));
-        return;
+      case RoutineSpec::kSolve: return solve(entry.array(1), entry.array(2), a);
       case RoutineSpec::kTriangular: return substitute(entry.array(1), a);
       case RoutineSpec::kQr: return qr(a, entry.result(1));
       case RoutineSpec::kEigh: return report(2, eigh(a, entry.result(1)));
@@ -78,21 +60,27 @@ class Lapack {
     return routine(work, static_cast<int>(work_.size()));
   }
 
+  bool is_blocked() const { return m_ >= BlockedLu<T>::kShortest && blas_follows_openmp(); }
+
+  int factorize(T* a, int* pivots) const {
+    if (is_blocked() && threads_ > 1) return BlockedLu<T>(m_, threads_).factorize(a, pivots);
+    return LAPACK(getrf, getrf)(kOrder, n_, n_, a, n_, pivots);
+  }
+
+  void solve(const T* factors, const int* pivots, T* b) const {
+    if (is_blocked() && !spec_.adjoint && n_ >= BlockedLu<T>::kFewestColumns) {
+      const BlockedLu<T> lu(m_, threads_);
+      return spec_.inverts && m_ == n_ ? lu.invert(factors, pivots, b) : lu.solve(factors, pivots, b, n_);
+    }
+    checked(LAPACK(getrs, getrs)(kOrder, spec_.adjoint ? kAdjoint : 'N', m_, n_, factors, m_, pivots, b, m_));
+  }
+
   /// Unlike trtrs, it solves the rest of a singular system.
   void substitute(const T* a, T* b) const {
-    const T one = 1;
-    const auto routine = choose<T>(cblas_strsm, cblas_dtrsm, cblas_ctrsm, cblas_ztrsm);
-    const auto solve = [&](auto alpha) {
-      routine(CblasColMajor, CblasLeft, spec_.lower ? CblasLower : CblasUpper,
-              !spec_.adjoint   ? CblasNoTrans
-              : ComplexType<T> ? CblasConjTrans
-                               : CblasTrans,
-              CblasNonUnit, m_, n_, alpha, a, m_, b, m_);
-    };
-    if constexpr (ComplexType<T>)
-      solve(&one);
-    else
-      solve(one);
+    const CBLAS_TRANSPOSE adjoint = ComplexType<T> ? CblasConjTrans : CblasTrans;
+    return BLAS(trsm)(CblasColMajor, CblasLeft, spec_.lower ? CblasLower : CblasUpper,
+                      spec_.adjoint ? adjoint : CblasNoTrans, CblasNonUnit, m_, n_, blas_scalar(T(1)), a, m_,
+                      b, m_);
   }
 
   void qr(T* a, T* q) {
@@ -143,6 +131,7 @@ class Lapack {
   const RoutineSpec& spec_;
   int m_;
   int n_;
+  int threads_;
   std::vector<T> work_;
   std::vector<Real> reals_;
   std::vector<int> integers_;
@@ -163,12 +152,12 @@ class ThreadLimit {
 }  // namespace
 
 void run_lapack(const RoutineCall& call, Addresses addresses, int threads) {
-  const bool shares_entries = call.count >= threads && openblas_get_parallel() == OPENBLAS_OPENMP;
+  const bool shares_entries = call.count >= threads && blas_follows_openmp();
   const ThreadLimit limit(threads);
   in_parallel(call.count, shares_entries ? threads : 1, [&](std::int64_t first, std::int64_t end) {
     with_type(call.cores[0].dtype, [&]<class T>(T) {
       if constexpr (!std::integral<T>) {
-        Lapack<T> lapack(call);
+        Lapack<T> lapack(call, shares_entries ? 1 : threads);
         for (std::int64_t number = first; number < end; ++number) lapack.run({call, addresses, number});
       }
     });

@@ -1,11 +1,11 @@
 // Matrix products on the CPU, by OpenBLAS.
 #include "runtime/cpu/blas.hpp"
 
-#include <cblas.h>
 #include <omp.h>
 
 #include <cstring>
 
+#include "graph/routines/lapack.hpp"
 #include "runtime/blas_call.hpp"
 #include "runtime/cpu/backend.hpp"
 #include "runtime/cpu/product.hpp"
@@ -18,40 +18,33 @@ CBLAS_TRANSPOSE flag_of(const BlasCall::Matrix& matrix) {
   return matrix.transposed ? CblasTrans : CblasNoTrans;
 }
 
-/// CBLAS takes a real scalar by value and a complex one by address.
 template <class T>
-auto passed(const T& scalar) {
-  if constexpr (ComplexType<T>)
-    return &scalar;
-  else
-    return scalar;
-}
-
-template <class T, class GemmRoutine, class GemvRoutine>
-void multiply(const BlasCall& call, const GemmOperands& operands, GemmRoutine gemm, GemvRoutine gemv) {
+void multiply_as(const BlasCall& call, const GemmOperands& operands) {
+  const auto gemm = BLAS(gemm);
+  const auto gemv = BLAS(gemv);
   const auto alpha = operands.alpha.as<T>();
   const auto beta = operands.beta.as<T>();
   const auto typed = [](const void* data) { return static_cast<const T*>(data); };
   auto* result = static_cast<T*>(call.result);
   if (call.rows > 1 && call.columns > 1) {
     gemm(CblasColMajor, flag_of(call.left), flag_of(call.right), call.rows, call.columns, call.depth,
-         passed(alpha), typed(call.left.data), call.left.leading, typed(call.right.data), call.right.leading,
-         passed(beta), result, call.rows);
+         blas_scalar(alpha), typed(call.left.data), call.left.leading, typed(call.right.data),
+         call.right.leading, blas_scalar(beta), result, call.rows);
     return;
   }
   // Some releases scale the old contents by a beta of 0 rather than ignore them, and those may be NaN.
   if (beta == T(0)) std::fill_n(result, std::max(call.rows, call.columns), T(0));
   const BlasCall::Gemv v = call.as_gemv();
-  gemv(CblasColMajor, flag_of(v.matrix), v.stored_rows, v.stored_columns, passed(alpha), typed(v.matrix.data),
-       v.matrix.leading, typed(v.x), v.x_stride, passed(beta), result, 1);
+  gemv(CblasColMajor, flag_of(v.matrix), v.stored_rows, v.stored_columns, blas_scalar(alpha),
+       typed(v.matrix.data), v.matrix.leading, typed(v.x), v.x_stride, blas_scalar(beta), result, 1);
 }
 
 void multiply(const BlasCall& call, const GemmOperands& operands) {
   switch (call.dtype) {
-    case DType::float32: return multiply<float>(call, operands, cblas_sgemm, cblas_sgemv);
-    case DType::float64: return multiply<double>(call, operands, cblas_dgemm, cblas_dgemv);
-    case DType::complex64: return multiply<std::complex<float>>(call, operands, cblas_cgemm, cblas_cgemv);
-    default: return multiply<Complex>(call, operands, cblas_zgemm, cblas_zgemv);
+    case DType::float32: return multiply_as<float>(call, operands);
+    case DType::float64: return multiply_as<double>(call, operands);
+    case DType::complex64: return multiply_as<std::complex<float>>(call, operands);
+    default: return multiply_as<Complex>(call, operands);
   }
 }
 

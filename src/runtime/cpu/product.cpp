@@ -8,13 +8,16 @@
 #include <cstring>
 
 #include "core/support.hpp"
+#include "runtime/cpu/threads.hpp"
 
 namespace symx::cpu {
 namespace {
 
-constexpr int kRows = 6;                     // of a tile, whose sums fill three quarters of the registers
-constexpr std::int64_t kDeepest = 384;       // of a panel, which lies on the stack
+constexpr int kRows = 6;                // of a tile, whose sums fill three quarters of the registers
+constexpr std::int64_t kDeepest = 384;  // of a panel
+constexpr std::int64_t kWidestBytes = 256;
 constexpr std::int64_t kLeastBandRows = 48;  // that repay packing b once more
+constexpr std::int64_t kChunkRows = 24;      // that stay in cache while a block of panels passes
 
 template <class T>
 struct Factor {
@@ -51,6 +54,8 @@ struct Panel {
   Range rows{};
   Range columns{};
   Range terms{};
+  std::byte* packed = nullptr;
+  bool is_packed = false;
 };
 
 /// Its functions are inlined into others that may use wider registers.
@@ -58,7 +63,8 @@ template <class T, int Bytes, int Vectors>
 class Tiler {
  public:
   [[gnu::always_inline]] void run(const Panel<T>& panel) {
-    pack(panel);
+    packed_ = reinterpret_cast<T(*)[kWidth]>(panel.packed);
+    if (!panel.is_packed) pack(panel);
     for (std::int64_t top = panel.rows.first; top < panel.rows.end; top += kRows) tile(panel, top);
   }
 
@@ -128,7 +134,7 @@ class Tiler {
       place[j] = panel.beta != 0 ? panel.beta * place[j] + scaled[j] : scaled[j];
   }
 
-  alignas(Bytes) T packed_[kDeepest][kWidth];
+  T (*packed_)[kWidth] = nullptr;
 };
 
 /// AVX-512 has twice the registers.
@@ -181,22 +187,46 @@ void multiply(const BlasCall& entry, const GemmOperands& operands, int vector_by
   // Threads that share out the rows keep them for the kernels before and after.
   const std::int64_t bands =
       std::min(ceil_div(m, kRows), m >= kLeastBandRows * threads ? threads : ceil_div(threads, panels));
-  const auto work = [&](Range tasks) {
-    Panel<T> panel = whole;
-    for (std::int64_t layer = 0; layer < layers; ++layer, panel.beta = 1) {
-      panel.terms = Range{0, entry.depth}.part(layer, layers);
-      for (std::int64_t task = tasks.first; task < tasks.end; ++task) {
-        const Range own = vectors.part(task % panels, panels);
+  // Where a band of a is too large to stay in cache from one panel to the next, several go down it together.
+  const std::int64_t deepest = ceil_div(entry.depth, layers);
+  const std::int64_t panel_bytes = deepest * widest_panel(vector_bytes) * vector_bytes;
+  const std::int64_t room = processor().cache_bytes / 2;
+  const bool spills = ceil_div(m, bands) * deepest * std::int64_t{sizeof(T)} > room;
+  const std::int64_t together = spills ? std::clamp<std::int64_t>(room / panel_bytes, 1, panels) : 1;
+  const std::int64_t block_bytes = together * panel_bytes;
+  const Storage leased(host_memory(), together > 1 ? threads * block_bytes + 64 : 0);
+  std::byte* const blocks = leased.data() + -reinterpret_cast<std::uintptr_t>(leased.data()) % 64;
+
+  const auto run_block = [&](Panel<T> panel, Range band, Range block, std::byte* packed) {
+    const std::int64_t height = block.size() > 1 ? kChunkRows : band.size();
+    for (std::int64_t top = band.first; top < band.end; top += height, panel.is_packed = true) {
+      panel.rows = {top, std::min(top + height, band.end)};
+      for (std::int64_t number = block.first; number < block.end; ++number) {
+        const Range own = vectors.part(number, panels);
         panel.columns = {own.first * lanes, std::min(own.end * lanes, n)};
-        panel.rows = Range{0, m}.part(task / panels, bands);
+        panel.packed = packed + (number - block.first) * panel_bytes;
         run_panel_at(vector_bytes, panel);
       }
     }
   };
-  const Range tasks{0, bands * panels};
-  if (threads == 1) return work(tasks);
+  const auto work = [&](int thread, int team) {
+    alignas(64) std::array<std::byte, kDeepest * kWidestBytes> local;
+    const Range tasks = Range{0, bands * panels}.part(thread, team);
+    Panel<T> panel = whole;
+    for (std::int64_t layer = 0; layer < layers; ++layer, panel.beta = 1) {
+      panel.terms = Range{0, entry.depth}.part(layer, layers);
+      for (std::int64_t task = tasks.first; task < tasks.end;) {
+        const std::int64_t first = task % panels;
+        const Range block{first, first + std::min({together, panels - first, tasks.end - task})};
+        run_block(panel, Range{0, m}.part(task / panels, bands), block,
+                  together > 1 ? blocks + thread * block_bytes : local.data());
+        task += block.size();
+      }
+    }
+  };
+  if (threads == 1) return work(0, 1);
 #pragma omp parallel num_threads(threads)
-  work(tasks.part(omp_get_thread_num(), omp_get_num_threads()));
+  work(omp_get_thread_num(), omp_get_num_threads());
 }
 
 }  // namespace
