@@ -4,6 +4,7 @@ project(symx VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "An array compiler for C+
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SYMX_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SYMX_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SYMX_BUILD_COMMAND "Build the symx command" ${PROJECT_IS_TOP_LEVEL})
 option(SYMX_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -15,14 +16,32 @@ endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SYMX_WERROR}>:-Werror>)
+set(symx_warnings -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${SYMX_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${symx_warnings}>")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Both misfire: on designated initialisers that leave members out, and inside std::string in g++ 12.
-  add_compile_options(-Wno-missing-field-initializers -Wno-restrict)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wno-missing-field-initializers;-Wno-restrict>")
+endif()
+
+# Only examples and tests are in these languages, and each is left out if its compiler is absent.
+if(PROJECT_IS_TOP_LEVEL AND (SYMX_BUILD_EXAMPLES OR BUILD_TESTING))
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+  endif()
+  if(NOT CMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit)
+    include(cmake/Nvcc.cmake)
+  endif()
 endif()
 
 include(GNUInstallDirs)
 add_subdirectory(src)
+include(cmake/symxFortran.cmake)
+symx_define_fortran("${PROJECT_SOURCE_DIR}/fortran")
+if(SYMX_BUILD_COMMAND)
+  add_subdirectory(cli)
+endif()
 include(cmake/Install.cmake)
 
 if(SYMX_BUILD_EXAMPLES)

@@ -7,8 +7,19 @@ add_library(symx_example_support STATIC
   support/plot.cpp support/program.cpp support/timing.cpp)
 target_link_libraries(symx_example_support PUBLIC symx::symx symx_example_csv)
 
-add_executable(axpy axpy.cpp)
-target_link_libraries(axpy PRIVATE symx::symx)
+foreach(example axpy stiff_chemistry save_diffusion)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE symx::symx)
+endforeach()
+
+if(TARGET symx::fortran)
+  add_executable(fortran_caller fortran_caller.f90)
+  target_link_libraries(fortran_caller PRIVATE symx::fortran)
+endif()
+
+if(CMAKE_CUDA_COMPILER_LOADED)
+  symx_add_cuda_program(own_stream own_stream.cu)
+endif()
 
 foreach(example kmeans logistic_regression iris_network lennard_jones mandelbrot monte_carlo sinc heat ode_fit
     motion_detection fft_convolution integrals matrix_product matrix_inverse custom_kernel curve_fit

@@ -93,7 +93,22 @@ foreach(device cpu gpu)
   add_device_test(${device} CurveFitReachesTheOptimum "${fitted_peak}" curve_fit curve_fit_${device}.svg)
   add_device_test(${device} GaussianProcessFindsTheLikeliestSettings "${likeliest}"
     gaussian_process gaussian_process_${device}.svg)
+  # SciPy's Radau gives 0.71583, 9.1855e-06, 0.28416; and 0.45052, 3.2229e-06, 0.54948.
+  add_device_test(${device} StiffChemistryAgreesWithRadau
+    " 0\\.71[56]. 9\\.1[89].e-06 0\\.28[34].\n.* 0\\.450. 3\\.22.e-06 0\\.549.\n" stiff_chemistry)
 endforeach()
+
+if(TARGET fortran_caller)
+  add_example_test(SaveDiffusion "wrote" save_diffusion)
+  add_example_test(FortranCallerDecaysAsItShould "time: 40\\.0.*exact answer: .*E-1[4-9]" fortran_caller)
+  set_tests_properties(Examples.SaveDiffusion PROPERTIES FIXTURES_SETUP diffusion)
+  set_tests_properties(Examples.FortranCallerDecaysAsItShould PROPERTIES FIXTURES_REQUIRED diffusion)
+endif()
+if(TARGET own_stream)
+  # NumPy's result for the same steps.
+  add_device_test(gpu OwnStreamMovesNothingBetweenSteps
+    "2636\\.72 at first, 2636\\.73 after.* -0\\.076125 -0\\.164989\n.* 0 bytes to the host, 0 to the GPU" own_stream)
+endif()
 
 # These use a GPU if there is one, whatever the flags say.
 add_example_test(MatrixProductTimesTheCpu "${race_cpu}" matrix_product 100)

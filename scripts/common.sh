@@ -4,7 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 library_packages=(g++ cmake ninja-build pkg-config libfmt-dev libxxhash-dev libboost-dev libopenblas-openmp-dev
-  liblapacke-dev libfftw3-single3 libfftw3-double3)
+  liblapacke-dev libzip-dev nlohmann-json3-dev libdlpack-dev libcli11-dev libfftw3-single3 libfftw3-double3)
+test_packages=(libgtest-dev libgmock-dev librandom123-dev libeigen3-dev gfortran python3-numpy)
 
 have_command() { command -v "$1" >/dev/null; }
 
@@ -17,7 +18,7 @@ have_package() {
   case $1 in
     g++) have_command "${CXX:-g++}"; return ;;
     ninja-build) have_command ninja; return ;;
-    cmake | pkg-config | ccache | git | python3 | clang | clang-*) have_command "$1"; return ;;
+    cmake | pkg-config | ccache | git | python3 | gfortran | file | clang | clang-*) have_command "$1"; return ;;
   esac
   if have_apt; then
     [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
@@ -29,6 +30,11 @@ have_package() {
     libboost-dev) have_header boost/version.hpp ;;
     libopenblas-openmp-dev) have_header cblas.h || have_header openblas/cblas.h ;;
     liblapacke-dev) have_header lapacke.h ;;
+    libzip-dev) have_header zip.h ;;
+    nlohmann-json3-dev) have_header nlohmann/json.hpp ;;
+    libdlpack-dev) have_header dlpack/dlpack.h ;;
+    libcli11-dev) have_header CLI/CLI.hpp ;;
+    python3-numpy) python3 -c 'import numpy' 2>/dev/null ;;
     libfftw3-*) have_header fftw3.h ;;
     libeigen3-dev) pkg-config --exists eigen3 ;;
     librandom123-dev) have_header Random123/philox.h ;;

@@ -9,6 +9,9 @@ find_package(Threads REQUIRED)
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(LAPACKE REQUIRED IMPORTED_TARGET lapacke)
 pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip>=1.5)
+find_package(nlohmann_json 3.9 REQUIRED)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 
 symx_embed(common_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/common.hpp)
 symx_embed(per_lane_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/per_lane.hpp)
@@ -27,6 +30,7 @@ symx_embed(formula_constants ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/formula
 symx_embed(sort_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/sort.cuh)
 symx_embed(batch_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/batch.cuh)
 symx_embed(lu_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/lu.cuh)
+symx_embed(strided_kernel ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/strided.cuh)
 symx_embed(signature_probe ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/signature.cuh)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -41,7 +45,9 @@ target_compile_options(symx_objects PRIVATE -ffp-contract=off)
 target_link_libraries(symx_objects
   PUBLIC fmt::fmt
   PRIVATE Boost::headers OpenMP::OpenMP_CXX PkgConfig::OpenBLAS PkgConfig::LAPACKE PkgConfig::xxHash
-          Threads::Threads ${CMAKE_DL_LIBS})
+          PkgConfig::Zip nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(symx_objects SYSTEM PUBLIC ${DLPACK_INCLUDE_DIR})
+set_property(SOURCE runtime/system.cpp PROPERTY COMPILE_DEFINITIONS SYMX_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE runtime/cpu/product.cpp PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 set_property(SOURCE runtime/cpu/compiler.cpp PROPERTY COMPILE_DEFINITIONS
   SYMX_BUILD_CXX="${CMAKE_CXX_COMPILER}" SYMX_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}")

@@ -22,6 +22,13 @@ if(TARGET symx_example_csv)
   target_link_libraries(symx_tests PRIVATE symx_example_csv)
 endif()
 
+# For scripts/test-threads.
+add_executable(symx_thread_tests EXCLUDE_FROM_ALL
+  thread_test.cpp support/arrays.cpp support/backend.cpp support/child_process.cpp support/main.cpp)
+target_include_directories(symx_thread_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(symx_thread_tests PRIVATE symx_objects GTest::gtest GTest::gmock Threads::Threads)
+set_target_properties(symx_thread_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 set(SYMX_TEST_CACHE "" CACHE PATH "Where the tests keep compiled kernels, if not in the build folder")
 if(NOT SYMX_TEST_CACHE)
   set(SYMX_TEST_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache)
@@ -49,6 +56,32 @@ if(CLANG_CXX)
   symx_add_test(cpu_by_clang "Random*/cpu:ElementaryFunctions*/cpu")
   set_property(TEST cpu_by_clang APPEND PROPERTY ENVIRONMENT SYMX_FLAGS=cxx=${CLANG_CXX} SYMX_RANDOM_GRAPHS=3)
 endif()
+
+find_program(first_python python3 NO_CACHE)
+foreach(program ${first_python} /usr/bin/python3)
+  execute_process(COMMAND ${program} -c "import numpy" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(status EQUAL 0 AND NOT python)
+    set(python ${program})
+  endif()
+endforeach()
+if(NOT python)
+  message(FATAL_ERROR "The tests need a python3 that has NumPy")
+endif()
+add_test(NAME numpy COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/numpy_test.py $<TARGET_FILE:symx_tests>)
+if(TARGET symx_command AND TARGET save_diffusion)
+  add_test(NAME command COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py $<TARGET_FILE:symx_command>
+    $<TARGET_FILE_DIR:save_diffusion>)
+endif()
+
+if(TARGET symx::fortran AND TARGET save_diffusion)
+  add_executable(fortran_test fortran_test.f90)
+  target_link_libraries(fortran_test PRIVATE symx::fortran)
+  add_test(NAME fortran_function COMMAND save_diffusion)
+  add_test(NAME fortran COMMAND fortran_test)
+  set_tests_properties(fortran_function PROPERTIES FIXTURES_SETUP fortran)
+  set_tests_properties(fortran PROPERTIES FIXTURES_REQUIRED fortran)
+endif()
+include(guide.cmake)
 
 add_test(NAME layers
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)

@@ -1,7 +1,7 @@
 # Checks with NM that LIBRARY exports only what the public headers under ROOT declare.
 cmake_minimum_required(VERSION 3.22)
 
-file(GLOB_RECURSE headers ${ROOT}/include/symx/*.hpp)
+file(GLOB_RECURSE headers ${ROOT}/include/symx/*.hpp ${ROOT}/include/symx/*.h)
 set(interface "")
 foreach(header IN LISTS headers)
   file(READ ${header} text)
@@ -20,6 +20,10 @@ endif()
 
 foreach(line IN LISTS lines)
   string(REGEX REPLACE "^[0-9a-f]+ . " "" symbol "${line}")
+  string(FIND "${interface}" " ${symbol}(" position)
+  if(symbol MATCHES "^symx_" AND NOT position EQUAL -1)
+    continue()
+  endif()
   if(NOT symbol MATCHES "^(typeinfo for |typeinfo name for |vtable for )?symx::([^(@]+)")
     message(SEND_ERROR "Exported from outside namespace symx: ${symbol}")
     continue()

@@ -19,8 +19,8 @@ function(check_includes folder allowed)
   endforeach()
 endfunction()
 
-# Only the standard library's headers have neither a folder nor an extension.
-check_includes(include/symx "^\"symx/|^<[a-z_]+>$")
+# Only the standard library's headers have neither a folder nor an extension. Eigen is for its adapter.
+check_includes(include/symx "^\"symx/|^<[a-z_]+>$|^<Eigen/Core>$")
 
 set(visible "symx|embedded")
 foreach(layer core graph codegen runtime)

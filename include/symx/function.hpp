@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <filesystem>
 #include <initializer_list>
 #include <iosfwd>
 #include <memory>
@@ -111,6 +112,13 @@ struct Destination {
   std::vector<bool>* packed_ = nullptr;  // has no elements in memory, so is filled from `array_` afterwards
 };
 
+/// An input or an output of a function.
+struct Port {
+  std::string name;
+  DType dtype;
+  Shape shape;  // with `dynamic` for what only a call knows
+};
+
 /// A compiled graph. Copying it copies the handle. Calls may come from many threads.
 class SYMX_API Function {
  public:
@@ -134,6 +142,16 @@ class SYMX_API Function {
     run_into(std::vector<Destination>(destinations.begin(), destinations.end()),
              detail::pass_all(arguments...));
   }
+  void call_into(std::span<const Array> destinations, std::span<const Array> arguments) const;
+
+  /// Puts the kernels of such a call in the disk cache, and runs nothing. It needs neither the GPU nor the
+  /// processor that the flags name.
+  template <Argument... A>
+  void compile(const A&... arguments) const {
+    compile_for({}, detail::pass_all(arguments...));
+  }
+  /// The same for `call`, or with destinations for `call_into`.
+  void compile_call(std::span<const Array> arguments, std::span<const Array> destinations = {}) const;
 
   /// The optimised graph, its kernels and its memory, for these arguments' shapes.
   template <Argument... A>
@@ -151,19 +169,33 @@ class SYMX_API Function {
     return dot_for(detail::pass_all(arguments...));
   }
 
+  std::vector<Port> inputs() const;
+  std::vector<Port> outputs() const;
+  /// For these arguments. It runs nothing.
+  std::vector<Shape> output_shapes(std::span<const Array> arguments) const;
   /// Those that the function reads or updates.
   std::vector<Shared> shared_variables() const;
 
+  /// The graph, the flags, the shared values and the random state, for load_function. It is atomic.
+  void save(const std::filesystem::path& path) const;
+
  private:
+  friend SYMX_API std::string to_string(const Function& function);
+
   const detail::Callable& callable() const;
   Outputs run(std::span<const detail::Passed> arguments) const;
   void run_into(std::span<const Destination> destinations, std::span<const detail::Passed> arguments) const;
+  void compile_for(std::span<const Destination> destinations,
+                   std::span<const detail::Passed> arguments) const;
   std::string explain_for(std::span<const detail::Passed> arguments) const;
   std::string dot_for(std::span<const detail::Passed> arguments) const;
   std::string source_for(std::span<const detail::Passed> arguments) const;
 
   std::shared_ptr<const detail::Callable> callable_;
 };
+
+/// The inputs, outputs, shared variables and flags, and the graph as it was written.
+SYMX_API std::string to_string(const Function& function);
 
 SYMX_API Function function(const Vars& inputs, In output, const Options& options = {});
 SYMX_API Function function(const Vars& inputs, const Vars& outputs, const Options& options = {},

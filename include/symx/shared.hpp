@@ -23,6 +23,10 @@ class SYMX_API Shared : public Var {
 
   /// A copy on the host.
   Array get_value() const;
+  /// Copies the value into the caller's array, which has its dtype and shape.
+  void get_value(const Array& destination) const;
+  /// The present extents.
+  Shape value_shape() const;
   /// Copies the value. It must have the variable's rank, and may have other extents.
   void set_value(const Array& value) const;
   /// A number fits any dtype of its kind or a higher one.
@@ -39,6 +43,9 @@ class SYMX_API Shared : public Var {
 
 /// Copies the value.
 SYMX_API Shared shared(const Array& value, std::string name = {});
+/// The array's memory is the value: calls read what is there, and updates and set_value write it. So its
+/// shape is fixed. A call on another device copies it each time.
+SYMX_API Shared shared_view(const Array& memory, std::string name = {});
 
 }  // namespace symx
 

@@ -1,4 +1,4 @@
-// The whole public interface.
+// The whole C++ interface, but for the adapters in eigen.hpp.
 #pragma once
 
 // Programs may rely on this header for these.
@@ -26,10 +26,13 @@
 #include "symx/custom.hpp"
 #include "symx/derivatives.hpp"
 #include "symx/device.hpp"
+#include "symx/dlpack.hpp"
 #include "symx/dtype.hpp"
 #include "symx/error.hpp"
 #include "symx/flags.hpp"
 #include "symx/function.hpp"
+#include "symx/io.hpp"
+#include "symx/on_stream.hpp"
 #include "symx/ops/create.hpp"
 #include "symx/ops/elementwise.hpp"
 #include "symx/ops/layout.hpp"
@@ -41,4 +44,5 @@
 #include "symx/random.hpp"
 #include "symx/shape.hpp"
 #include "symx/shared.hpp"
+#include "symx/system.hpp"
 #include "symx/var.hpp"

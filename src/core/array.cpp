@@ -56,6 +56,26 @@ void convert_elements(const View& from, const View& to) {
   }
 }
 
+/// Of rank 1 or more.
+template <class T>
+void copy_rows(View from, View to) {
+  const std::size_t last = to.shape.size() - 1;
+  const std::int64_t length = std::exchange(to.shape[last], 1);
+  const std::int64_t from_step = from.strides[last];
+  const std::int64_t to_step = to.strides[last];
+  OffsetWalker source(to.shape, std::move(from.strides));
+  OffsetWalker target(to.shape, to.strides);
+  for (std::int64_t rows = to.size(); rows > 0; --rows) {
+    const T* const in = reinterpret_cast<const T*>(from.data) + source.next();
+    T* const out = reinterpret_cast<T*>(to.data) + target.next();
+    if (from_step == 1 && to_step == 1) {
+      std::copy_n(in, length, out);
+      continue;
+    }
+    for (std::int64_t i = 0; i < length; ++i) out[i * to_step] = in[i * from_step];
+  }
+}
+
 }  // namespace
 
 bool View::overlaps(const View& other) const {
@@ -69,6 +89,21 @@ bool View::overlaps(const View& other) const {
   const auto [begin, end] = bounds(*this);
   const auto [other_begin, other_end] = bounds(other);
   return begin < other_end && other_begin < end;
+}
+
+bool View::shares_elements(const View& other) const {
+  const auto is_dense = [](const View& view) {
+    return reach_of(view.shape, view.strides).span() == view.size();
+  };
+  return overlaps(other) && (data == other.data || (is_dense(*this) && is_dense(other)));
+}
+
+bool View::repeats_elements() const {
+  if (size() == 0) return false;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && strides[axis] == 0) return true;
+  }
+  return reach_of(shape, strides).span() < size();
 }
 
 const ArrayState& ArrayAccess::state(const Array& array) {
@@ -96,6 +131,20 @@ void check_shape(const Shape& shape) {
   }
   if (!is_countable(shape))
     fail<ValueError>("the shape {} is above the limit of 2^56 elements.", to_string(shape));
+}
+
+Array borrow_memory(View view, bool writable, Array owner) {
+  check_shape(view.shape);
+  if (view.strides.empty()) view.strides = row_major_strides(view.shape);
+  if (view.strides.size() != view.shape.size()) {
+    fail<ValueError>(
+        "Array::view: the strides {} do not match the shape {}: give one for each axis, or none.",
+        to_string(view.strides), to_string(view.shape));
+  }
+  if (view.data == nullptr && view.size() > 0)
+    fail<ValueError>("Array::view: a null pointer cannot hold the shape {}.", to_string(view.shape));
+  return ArrayAccess::wrap(std::allocate_shared<ArrayState>(
+      Recycler<ArrayState>(), ArrayState{std::move(view), writable, {}, std::move(owner)}));
 }
 
 Array allocate(DType dtype, const Shape& shape, MemoryPool& pool) {
@@ -127,6 +176,10 @@ void copy_elements(const View& from, const View& to) {
     std::memcpy(to.data, from.data, from.size_bytes());
     return;
   }
+  if (from.dtype == to.dtype && from.dtype != DType::boolean) {
+    const Shape order = memory_order(to.shape, to.strides);
+    return with_type(to.dtype, [&]<class T>(T) { copy_rows<T>(from.permuted(order), to.permuted(order)); });
+  }
   with_type(from.dtype, [&]<class From>(From) {
     with_type(to.dtype, [&]<class To>(To) { convert_elements<From, To>(from, to); });
   });
@@ -149,23 +202,6 @@ Array Array::to_hold(std::size_t count, const Shape& shape, DType dtype) {
                      element_count(shape));
   }
   return allocate(dtype, shape);
-}
-
-Array Array::borrow(const void* data, DType dtype, const Shape& shape, const Shape& strides, Device device,
-                    bool writable) {
-  check_shape(shape);
-  if (!strides.empty() && strides.size() != shape.size()) {
-    fail<ValueError>(
-        "Array::view: the strides {} do not match the shape {}: give one for each axis, or none.",
-        to_string(strides), to_string(shape));
-  }
-  if (data == nullptr && element_count(shape) > 0) {
-    fail<ValueError>("Array::view: a null pointer cannot hold the shape {}.", to_string(shape));
-  }
-  View view{static_cast<std::byte*>(const_cast<void*>(data)), dtype, device, shape,
-            strides.empty() ? row_major_strides(shape) : strides};
-  return ArrayAccess::wrap(std::allocate_shared<ArrayState>(Recycler<ArrayState>(),
-                                                            ArrayState{std::move(view), writable, {}, {}}));
 }
 
 Shape Array::shape() const { return view_of(*this).shape; }

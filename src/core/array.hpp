@@ -24,6 +24,13 @@ struct View {
   bool is_row_major() const { return symx::is_row_major(shape, strides); }
   /// Whether the address ranges of the two meet.
   bool overlaps(const View& other) const;
+  /// True only if they have an element in common. Interleaved views overlap without that.
+  bool shares_elements(const View& other) const;
+  /// True only if two of its elements share an address.
+  bool repeats_elements() const;
+  View permuted(const Shape& order) const {
+    return {data, dtype, device, symx::permuted(shape, order), symx::permuted(strides, order)};
+  }
 };
 
 struct detail::ArrayState {
@@ -44,6 +51,8 @@ inline const View& view_of(const Array& array) { return detail::ArrayAccess::sta
 
 /// Throws unless an array can have this shape.
 void check_shape(const Shape& shape);
+/// Checks the description of the user's memory. `owner` is kept for as long as the array.
+Array borrow_memory(View view, bool writable, Array owner = {});
 /// Row-major and uninitialised.
 Array allocate(DType dtype, const Shape& shape, MemoryPool& pool = host_memory());
 /// The same memory under other extents and strides, from the element at this offset.

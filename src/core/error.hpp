@@ -42,6 +42,7 @@ class Failure {
     throw_(text_ + more);
     std::abort();
   }
+  const std::string& text() const { return text_; }
   bool operator==(const Failure&) const = default;
 
  private:

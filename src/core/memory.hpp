@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "core/fork.hpp"
 #include "symx/device.hpp"
 
 namespace symx {
@@ -39,7 +39,7 @@ class MemoryPool {
   Device device_;
   std::int64_t smallest_kept_bytes_;
   std::int64_t limit_bytes_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<std::int64_t, std::vector<std::byte*>> kept_;  // by size class
   std::int64_t kept_bytes_ = 0;
 };

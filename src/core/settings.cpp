@@ -146,6 +146,15 @@ void set_mode(Settings& settings, Value value) {
                                       {"nan_guard", nan_guard}});
 }
 
+void set_gpu_arch(Settings& settings, Value value) {
+  const std::string text = lower_case(value.text);
+  const auto number = split_number(std::string_view(text).substr(text.starts_with("sm_") ? 3 : 0));
+  if (text != "auto" && (!number || !number->second.empty() || number->first < 1 || number->first > 999))
+    fail<ValueError>("{}: gpu_arch takes auto, or an architecture such as sm_90, not '{}'.", value.source,
+                     value.text);
+  settings.gpu_arch = number ? static_cast<int>(number->first) : 0;
+}
+
 struct Key {
   std::string_view name;
   void (*set)(Settings&, Value);
@@ -177,6 +186,7 @@ constexpr Key kKeys[] = {
     {"cpu_level", [](Settings& s, Value v) {
        s.cpu_level = v.choice<CpuLevel>({{"auto", CpuLevel::automatic}, {"baseline", CpuLevel::baseline},
                                          {"avx2", CpuLevel::avx2}, {"avx512", CpuLevel::avx512}}); }},
+    {"gpu_arch", set_gpu_arch},
     {"max_rewrites", [](Settings& s, Value v) { s.max_rewrites = v.count(); }},
     {"max_fusions", [](Settings& s, Value v) { s.max_fusions = v.count(); }},
 };
@@ -203,6 +213,55 @@ Settings with_flags(Settings settings, std::string_view flags, std::string_view 
     key.set(settings, {source, key.name, unwrap(pair.substr(equals + 1))});
   }
   return settings;
+}
+
+std::string join_flags(std::string_view earlier, std::string_view later) {
+  Words pairs = concatenated(split_pairs(unwrap(earlier)), split_pairs(unwrap(later)));
+  std::erase_if(pairs, [](std::string_view pair) { return unwrap(pair).empty(); });
+  return join(pairs, ",");
+}
+
+std::string portable_flags(std::string_view flags) {
+  Words kept;
+  for (const std::string_view pair : split_pairs(unwrap(flags))) {
+    const std::string key = lower_case(unwrap(unwrap(pair).substr(0, unwrap(pair).find('='))));
+    if (!key.empty() && key != "cxx" && key != "cache_dir") kept.push_back(unwrap(pair));
+  }
+  return join(kept, ",");
+}
+
+std::vector<std::string> list_flags(const Settings& s) {
+  const auto choice = [](const char* key, auto value, const Words& names) {
+    return fmt::format("{}={}", key, names[static_cast<std::size_t>(value)]);
+  };
+  const auto count = [](const char* key, std::int64_t value, std::int64_t unset) {
+    return value == unset ? std::string() : fmt::format("{}={}", key, value);
+  };
+  const auto text = [](const char* key, const std::string& value) {
+    return value.empty() ? value : fmt::format("{}={}", key, value);
+  };
+  std::vector<std::string> pairs{
+      choice("device", s.device, {"cpu", fmt::format("gpu{}", s.gpu_ordinal), "auto"}),
+      text("floatX", to_string(s.float_x)),
+      choice("mode", s.mode, {"fast_run", "fast_compile", "reference", "debug", "nan_guard"}),
+      choice("math", s.math, {"strict", "stable", "fast"}),
+      choice("bounds", s.clamp_bounds, {"check", "clamp"}),
+      choice("on_singular", s.nan_on_singular, {"raise", "nan"}),
+      choice("on_disconnected", s.zero_on_disconnected, {"raise", "zero"}),
+      choice("on_unused_input", s.on_unused_input, {"ignore", "warn", "raise"}),
+      choice("allow_input_downcast", s.allow_input_downcast, {"false", "true"}),
+      choice("deterministic", s.deterministic, {"false", "true"}),
+      choice("profile", s.profile, {"false", "true"}),
+      choice("cpu_level", s.cpu_level, {"auto", "baseline", "avx2", "avx512"}),
+      text("gpu_arch", s.gpu_arch > 0 ? fmt::format("sm_{}", s.gpu_arch) : "auto"),
+      count("tape_bytes", s.tape_bytes, -1),
+      count("threads", s.threads, 0),
+      count("max_rewrites", s.max_rewrites, Settings::kUnlimited),
+      count("max_fusions", s.max_fusions, Settings::kUnlimited),
+      text("cache_dir", s.cache_dir),
+      text("cxx", s.cxx)};
+  std::erase(pairs, "");
+  return pairs;
 }
 
 }  // namespace symx

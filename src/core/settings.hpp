@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "symx/dtype.hpp"
 
@@ -37,14 +38,23 @@ struct Settings {
   std::string cache_dir;  // empty: the user's cache folder
   std::string cxx;        // empty: the compiler that built symx
   CpuLevel cpu_level = CpuLevel::automatic;
+  int gpu_arch = 0;  // 90 for sm_90; 0: that of the GPU
   std::int64_t max_rewrites = kUnlimited;
   std::int64_t max_fusions = kUnlimited;
+  bool must_cache = false;  // no flag: the disk cache is being filled, so a failure to write it is an error
 
   bool operator==(const Settings&) const = default;
 };
 
 /// Applies comma-separated `key=value` pairs. `source` says in errors where they came from.
 Settings with_flags(Settings settings, std::string_view flags, std::string_view source);
+
+/// The pairs of both, which must be valid.
+std::string join_flags(std::string_view earlier, std::string_view later);
+/// The pairs that mean the same on any machine. The others name programs and folders to run code from.
+std::string portable_flags(std::string_view flags);
+/// A `key=value` for every flag that has a value.
+std::vector<std::string> list_flags(const Settings& settings);
 
 /// The innermost Flags on this thread, over SYMX_FLAGS, over the user's file.
 const std::shared_ptr<const Settings>& current_settings();

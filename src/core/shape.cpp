@@ -53,6 +53,25 @@ bool is_row_major(const Shape& shape, const Shape& strides) {
   return true;
 }
 
+Shape memory_order(const Shape& shape, const Shape& strides) {
+  Shape order;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) order.push_back(static_cast<std::int64_t>(axis));
+  // It allocates nothing, unlike a stable sort.
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    for (std::size_t j = i + 1; j < shape.size() && shape[i] > 1; ++j) {
+      if (shape[j] > 1 && std::abs(strides[order[j]]) > std::abs(strides[order[i]]))
+        std::swap(order[i], order[j]);
+    }
+  }
+  return order;
+}
+
+Shape permuted(const Shape& values, const Shape& order) {
+  Shape result;
+  for (const std::int64_t axis : order) result.push_back(values[axis]);
+  return result;
+}
+
 Reach reach_of(const Shape& shape, const Shape& strides) {
   Reach reach;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {

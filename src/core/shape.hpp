@@ -19,6 +19,10 @@ std::int64_t element_count(const Shape& shape);
 Shape row_major_strides(const Shape& shape);
 /// Strides of axes that cannot be stepped along do not count.
 bool is_row_major(const Shape& shape, const Shape& strides);
+/// The axes from the longest stride to the shortest. Those that cannot be stepped along keep their places.
+Shape memory_order(const Shape& shape, const Shape& strides);
+/// Entry k is `values[order[k]]`.
+Shape permuted(const Shape& values, const Shape& order);
 
 /// The lowest and highest offset, in elements, that a non-empty array reaches from its first element.
 struct Reach {

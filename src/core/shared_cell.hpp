@@ -11,10 +11,13 @@ namespace symx {
 
 /// The value is row-major and never handed to users. A reader copies the handle under the lock and reads
 /// after releasing it. A writer holds the lock throughout, and writes in place only while no reader
-/// holds a handle.
+/// holds a handle. The lock is taken under a ForkDelay.
 struct SharedCell {
   std::mutex mutex;
   Array value;
+  /// The value is instead the user's own array, in any layout, and is never replaced. So if it can be
+  /// written, a reader too holds the lock throughout.
+  bool is_borrowed = false;
 
   /// A random stream's value is the key of its next call. It stays on the host, and each call moves it on.
   struct Stream {

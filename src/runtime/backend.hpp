@@ -109,6 +109,8 @@ class Backend {
   virtual MemoryPool* mapped_memory() { return nullptr; }
   /// Host memory that the device copies to and from the quickest.
   virtual MemoryPool& pinned_memory() { return host_memory(); }
+  /// Throws if the settings name instructions that the device lacks.
+  virtual void check_target(const Settings& settings) const = 0;
   virtual std::shared_ptr<const Module> load(const Program& program, const Settings& settings) = 0;
   /// Null if the device would gain nothing by one. The module may be null, and must outlive it.
   virtual std::unique_ptr<Replayer> make_replayer(const Module* /*module*/) { return nullptr; }
@@ -121,6 +123,10 @@ class Backend {
   virtual void gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) = 0;
 
   virtual void copy(std::byte* to, const std::byte* from, std::int64_t bytes) = 0;
+  /// Between views of one dtype and shape, which do not overlap.
+  virtual void copy_strided(const View& from, const View& to) = 0;
+  /// Does all that could fail before that is called.
+  virtual void prepare_strided_copies(const Settings& /*settings*/) {}
   virtual void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) = 0;
   virtual void download(std::byte* to_host, const std::byte* from, std::int64_t bytes) = 0;
   /// A download of a few words of status, which the counters leave out.
@@ -134,5 +140,7 @@ Backend& backend_of(Device device);
 Device device_of(const Settings& settings);
 /// Needs no device: a GPU that is not there is described as an H100.
 Target target_of(Device device, const Settings& settings);
+/// Puts all the program's kernels in the disk cache. It needs no device either.
+void precompile(const Program& program, const Target& target, const Settings& settings);
 
 }  // namespace symx

@@ -3,15 +3,17 @@
 
 #include <algorithm>
 
-#include "core/shared_cell.hpp"
 #include "core/support.hpp"
 #include "graph/interpreter.hpp"
 #include "graph/ops/random.hpp"
+#include "runtime/borrowed.hpp"
 #include "runtime/self_check.hpp"
 #include "runtime/transfer.hpp"
 
 namespace symx {
 
+using detail::ArrayAccess;
+using detail::ArrayState;
 using detail::Callable;
 
 class Callable::Call {
@@ -35,47 +37,65 @@ class Callable::Call {
 
   /// Returns the outputs, unless they go to destinations.
   std::vector<Array> run(Destinations* destinations) {
-    if (destinations != nullptr && settings_->mode != Mode::debug) {
-      if (destinations->needs_staging(device_))
-        std::fill(overwrites_.begin(), overwrites_.end(), Signature::kNothing);
-      destinations->route(variables_, device_, overwrites_);
-    }
     bind_shared(true);
-    const bool interprets = settings_->mode == Mode::reference || settings_->mode == Mode::nan_guard;
-    interprets ? interpret_for(destinations) : execute(destinations);
+    route(destinations);
+    if (destinations != nullptr) destinations->prepare(*settings_);
+    if (borrowed_) borrowed_->prepare(*settings_);
+    interprets() ? interpret_for(destinations) : execute(destinations);
     if (settings_->mode == Mode::debug) compare_results(definition_, results_, interpret_on_host());
 
+    if (borrowed_) borrowed_->stage(results_);
     for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {
       if (results_[i].size() > 0) destinations->deliver(i, results_[i]);
     }
+    if (borrowed_) borrowed_->deliver(results_);
     commit();
     const auto first = std::make_move_iterator(results_.begin());
     return {first, destinations != nullptr ? first : first + definition_.output_count};
   }
 
   /// For looking at the plan without running it.
-  CallSite inspect() {
+  CallSite inspect(Destinations* destinations = nullptr) {
     bind_shared(false);
+    route(destinations);
     return site();
   }
 
- private:
-  CallSite site() { return {variables_, overwrites_, device_, *settings_}; }
+  bool interprets() const { return settings_->mode == Mode::reference || settings_->mode == Mode::nan_guard; }
 
-  /// Takes all the shared values at one moment, and keeps the locks of those that will be updated.
+ private:
+  CallSite site() { return {variables_, overwrites_, device_, *settings_, orders_}; }
+
+  /// Decides which results are written straight to where they belong.
+  void route(Destinations* destinations) {
+    if (callable_.borrows_) borrowed_.emplace(definition_, variables_, destinations);
+    if (settings_->mode == Mode::debug || interprets()) return;
+    if (borrowed_) borrowed_->route(device_, overwrites_);
+    if (destinations != nullptr) destinations->reorder();
+    if ((destinations != nullptr && destinations->needs_staging(device_)) ||
+        (borrowed_ && borrowed_->needs_staging(device_)))
+      std::fill(overwrites_.begin(), overwrites_.end(), Signature::kNothing);
+    if (destinations == nullptr) return;
+    orders_ = destinations->orders();
+    const std::size_t users_own = borrowed_ ? variables_.size() : definition_.input_count;
+    destinations->route(std::span(variables_).first(users_own), device_, overwrites_);
+  }
+
+  /// Takes all the shared values at one moment, and keeps the locks of those that may change.
   void bind_shared(bool move_to_device) {
     if (callable_.cells_.empty()) return;
     locks_.reserve(callable_.cells_.size());
     for (const Cell& entry : callable_.cells_) locks_.emplace_back(entry.cell->mutex);
     for (std::size_t i = definition_.input_count; i < definition_.graph.variables.size(); ++i) {
       const Var& variable = definition_.graph.variables[i];
-      Array& value = cell_of(variable).value;
-      if (move_to_device && value.device() != device_ && !node_of(variable).is_stream())
+      SharedCell& cell = cell_of(variable);
+      Array& value = cell.value;
+      if (move_to_device && value.device() != device_ && !cell.stream && !cell.is_borrowed)
         value = value.to(device_);
       variables_.emplace_back(view_of(value), node_of(variable), value);
     }
     for (std::size_t i = 0; i < locks_.size(); ++i) {
-      if (!callable_.cells_[i].updated) locks_[i].unlock();
+      if (!callable_.cells_[i].stays_locked) locks_[i].unlock();
     }
   }
 
@@ -98,8 +118,9 @@ class Callable::Call {
       const Program::Result& result = plan->results()[i];
       const bool is_output = i < definition_.output_count;
       if (is_output && destinations != nullptr) destinations->check_shape(i, result.shape);
+      if (!is_output && borrowed_) borrowed_->check_shape(i, result.shape);
       if (plan->is_in_place(result)) {
-        if (is_output) continue;
+        if (is_output || cell_of(definition_.graph.variables[result.buffer]).is_borrowed) continue;
         take_sole_ownership(result.buffer);
         results_[i] = cell_of(definition_.graph.variables[result.buffer]).value;
         continue;
@@ -126,7 +147,11 @@ class Callable::Call {
   }
 
   void interpret_for(const Destinations* destinations) {
+    // The planner vouches for a graph from a file.
+    if (definition_.is_loaded) callable_.planner_.result_shapes(site());
     const std::vector<Array> results = interpret_on_host();
+    for (std::size_t i = definition_.output_count; borrowed_ && i < results.size(); ++i)
+      borrowed_->check_shape(i, results[i].shape());
     for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {
       destinations->check_shape(i, results[i].shape());
     }
@@ -136,13 +161,15 @@ class Callable::Call {
   void commit() noexcept {
     for (std::size_t i = 0; i < definition_.updated.size(); ++i) {
       const Node& variable = node_of(definition_.graph.variables[definition_.updated[i]]);
-      variable.as<SharedValue>()->cell->value = std::move(results_[definition_.output_count + i]);
+      SharedCell& cell = *variable.as<SharedValue>()->cell;
+      if (!cell.is_borrowed) cell.value = std::move(results_[definition_.output_count + i]);
     }
     for (const Cell& entry : callable_.cells_) {
       if (entry.updated && entry.cell->stream) advance_stream(*entry.cell);
     }
   }
 
+  ForkDelay delay_;
   const Callable& callable_;
   const Definition& definition_;
   std::shared_ptr<const Settings> settings_;
@@ -151,15 +178,21 @@ class Callable::Call {
   std::pmr::vector<Bound> variables_;
   std::pmr::vector<Array> results_;
   SmallBuffer<int> overwrites_;
+  std::span<const Shape> orders_;
+  std::optional<BorrowedUpdates> borrowed_;
 };
 
 Callable::Callable(Definition definition, std::string flags)
-    : definition_(std::move(definition)), flags_(std::move(flags)), planner_(definition_.graph) {
+    : definition_(std::move(definition)), flags_(std::move(flags)), planner_(definition_) {
   std::vector<bool> updated(definition_.graph.variables.size());
   for (const int variable : definition_.updated) updated[variable] = true;
   for (std::size_t i = definition_.input_count; i < updated.size(); ++i) {
     const Var& variable = definition_.graph.variables[i];
-    cells_.push_back({&cell_of(variable), updated[i] || node_of(variable).is_stream()});
+    SharedCell& cell = cell_of(variable);
+    const bool changes = updated[i] || node_of(variable).is_stream();
+    cells_.push_back(
+        {&cell, changes, changes || (cell.is_borrowed && ArrayAccess::state(cell.value).writable)});
+    borrows_ |= cell.is_borrowed;
   }
   std::sort(cells_.begin(), cells_.end(),
             [](const Cell& a, const Cell& b) { return std::less()(a.cell, b.cell); });
@@ -181,16 +214,49 @@ Outputs Callable::call(Arguments arguments) const {
   return Outputs(Call(*this, arguments, memory).run(nullptr));
 }
 
-void Callable::call_into(std::span<const Destination> destinations, Arguments arguments) const {
-  CallMemory memory;
+Destinations Callable::places_of(std::span<const Destination> destinations, CallMemory& memory) const {
   std::pmr::vector<Destinations::Place> list(&memory);
   list.reserve(destinations.size());
-  for (const Destination& destination : destinations) list.push_back({destination.array_, destination.flat_});
-  Destinations places(definition_, std::move(list));
+  for (const Destination& destination : destinations) {
+    const ArrayState& state = ArrayAccess::state(destination.array_);
+    list.push_back({state.view, state.writable, destination.flat_});
+  }
+  return {definition_, std::move(list)};
+}
+
+void Callable::call_into(std::span<const Destination> destinations, Arguments arguments) const {
+  CallMemory memory;
+  Destinations places = places_of(destinations, memory);
   Call(*this, arguments, memory).run(&places);
   for (const Destination& destination : destinations) {
     if (destination.packed_ != nullptr) *destination.packed_ = destination.array_.to_vector<bool>();
   }
+}
+
+void Callable::compile(std::span<const Destination> destinations, Arguments arguments) const {
+  CallMemory memory;
+  std::optional<Destinations> places;
+  if (!destinations.empty()) places.emplace(places_of(destinations, memory));
+  Call call(*this, arguments, memory);
+  if (!call.interprets()) planner_.precompile(call.inspect(places ? &*places : nullptr));
+}
+
+std::vector<Shape> Callable::output_shapes(Arguments arguments) const {
+  CallMemory memory;
+  std::vector<Shape> shapes = planner_.result_shapes(Call(*this, arguments, memory).inspect());
+  shapes.resize(definition_.output_count);
+  return shapes;
+}
+
+std::vector<Callable::State> Callable::snapshot() const {
+  const ForkDelay delay;
+  const auto locks = collect(cells_, [](const Cell& entry) { return std::unique_lock(entry.cell->mutex); });
+  return collect(
+      std::span(definition_.graph.variables).subspan(definition_.input_count), [](const Var& variable) {
+        const SharedCell& cell = cell_of(variable);
+        if (cell.stream) return State{{}, cell.stream};
+        return State{cell.is_borrowed ? copy_to(view_of(cell.value), Device::cpu()) : cell.value, {}};
+      });
 }
 
 std::string Callable::explain(Arguments arguments) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/shared_cell.hpp"
 #include "runtime/destinations.hpp"
 #include "runtime/planner.hpp"
 
@@ -18,25 +19,38 @@ class detail::Callable {
   Callable(Definition definition, std::string flags);
 
   const Definition& definition() const { return definition_; }
+  const std::string& flags() const { return flags_; }
   Outputs call(Arguments arguments) const;
   void call_into(std::span<const Destination> destinations, Arguments arguments) const;
+  void compile(std::span<const Destination> destinations, Arguments arguments) const;
+  std::vector<Shape> output_shapes(Arguments arguments) const;
   std::string explain(Arguments arguments) const;
   std::string source(Arguments arguments) const;
   std::string dot(Arguments arguments) const;
+
+  struct State {
+    Array value;
+    std::optional<SharedCell::Stream> stream;
+  };
+  /// Of each variable after the inputs, all at one moment. No later call changes them.
+  std::vector<State> snapshot() const;
 
  private:
   class Call;
   struct Cell {
     SharedCell* cell;
     bool updated;
+    bool stays_locked;
   };
 
+  Destinations places_of(std::span<const Destination> destinations, CallMemory& memory) const;
   /// The function's own flags over those in force.
   std::shared_ptr<const Settings> settings() const;
 
   Definition definition_;
   std::string flags_;
   std::vector<Cell> cells_;  // in the order of locking, which is the same for every function
+  bool borrows_ = false;
   mutable Planner planner_;
 
   mutable std::mutex settings_mutex_;

@@ -1,7 +1,7 @@
 // The user's own operation on single elements. It is here because even the interpreter must compile it.
+#include "runtime/custom_scalar.hpp"
 
 #include "core/support.hpp"
-#include "graph/ir/user_code.hpp"
 #include "graph/ops/build.hpp"
 #include "symx/function.hpp"
 
@@ -29,7 +29,7 @@ Array compile_and_evaluate(const std::shared_ptr<const ScalarCode>& code, Values
 
 }  // namespace
 
-CustomScalar::CustomScalar(Definition definition) {
+std::shared_ptr<const ScalarCode> make_scalar_code(CustomScalar::Definition definition) {
   if (definition.name.empty()) definition.name = "custom_scalar";
   if (definition.parameters.empty() || definition.expression.empty())
     fail<ValueError>("CustomScalar: {} needs an expression, and at least one parameter.", definition.name);
@@ -41,8 +41,10 @@ CustomScalar::CustomScalar(Definition definition) {
           "T.",
           definition.name, name);
   }
-  code_ = std::make_shared<ScalarCode>(ScalarCode{std::move(definition), compile_and_evaluate});
+  return std::make_shared<ScalarCode>(ScalarCode{std::move(definition), compile_and_evaluate});
 }
+
+CustomScalar::CustomScalar(Definition definition) : code_(make_scalar_code(std::move(definition))) {}
 
 Var CustomScalar::apply(const Vars& operands, Location location) const {
   const OriginScope scope(lasting_name(code_->name), location);

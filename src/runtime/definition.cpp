@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/array.hpp"
+#include "core/shared_cell.hpp"
 #include "core/support.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
@@ -134,6 +136,13 @@ SharedCell& cell_of(const Var& var) {
   return *shared->cell;
 }
 
+void check_writable(const Var& variable, const Array& memory) {
+  if (!detail::ArrayAccess::state(memory).writable)
+    reject<ValueError>("{} is a view of const data, so it cannot change.", describe(variable));
+  if (view_of(memory).repeats_elements())
+    reject<ValueError>("{} is a view whose elements overlap, so it cannot change.", describe(variable));
+}
+
 Definition define(const Vars& inputs, const Vars& outputs, const Options& options, const Settings& settings) {
   Definition definition{
       .input_count = inputs.size(), .output_count = outputs.size(), .origin = OriginScope::current()};
@@ -145,6 +154,7 @@ Definition define(const Vars& inputs, const Vars& outputs, const Options& option
   for (const auto& [variable, value] : options.updates) {
     if (!updated.insert(&cell_of(variable)).second)
       reject<ValueError>("{} is updated twice.", describe(variable));
+    if (const SharedCell& cell = cell_of(variable); cell.is_borrowed) check_writable(variable, cell.value);
     results.push_back(stand_in(variable, value, "update"));
   }
   definition.graph.results = substitute(results, options.givens);

@@ -17,6 +17,7 @@ struct Definition {
   std::size_t output_count = 0;
   std::vector<int> updated;  // for each update, its variable
   Origin origin;
+  bool is_loaded = false;  // from a file, so graph/untrusted/ must vouch for each plan
 };
 
 /// Takes its origin from the OriginScope.
@@ -24,5 +25,7 @@ Definition define(const Vars& inputs, const Vars& outputs, const Options& option
 
 /// A ValueError unless the Var is a shared variable.
 SharedCell& cell_of(const Var& var);
+/// A ValueError unless a variable that borrows this memory can change.
+void check_writable(const Var& variable, const Array& memory);
 
 }  // namespace symx

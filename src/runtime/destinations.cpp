@@ -8,13 +8,6 @@
 namespace symx {
 namespace {
 
-bool repeats_elements(const View& view) {
-  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.shape[axis] > 1 && view.strides[axis] == 0) return view.size() > 0;
-  }
-  return false;
-}
-
 bool same_elements(const View& a, const View& b) {
   return a.data == b.data && a.dtype == b.dtype && a.size() == b.size() && a.is_row_major() &&
          b.is_row_major();
@@ -22,8 +15,13 @@ bool same_elements(const View& a, const View& b) {
 
 }  // namespace
 
+bool kernels_can_write(const View& memory, Device device) {
+  return memory.device == device && memory.is_row_major() &&
+         (!device.is_gpu() || reinterpret_cast<std::uintptr_t>(memory.data) % 16 == 0);
+}
+
 Destinations::Destinations(const Definition& definition, std::pmr::vector<Place> places)
-    : definition_(definition), places_(std::move(places)) {
+    : definition_(definition), places_(std::move(places)), orders_(places_.get_allocator()) {
   const Origin& origin = definition.origin;
   if (places_.size() != definition.output_count) {
     fail_at<TypeError>(origin, "into needs one destination for each of the {} outputs, but has {}.",
@@ -31,11 +29,12 @@ Destinations::Destinations(const Definition& definition, std::pmr::vector<Place>
   }
   for (std::size_t i = 0; i < places_.size(); ++i) {
     const Var& output = definition.graph.results[i];
-    if (!detail::ArrayAccess::state(places_[i].array).writable) {
+    if (!places_[i].writable) {
       fail_at<ValueError>(origin, "destination {} is a view of const data.", i + 1);
     }
-    if (repeats_elements(view(i)))
-      fail_at<ValueError>(origin, "destination {} has a stride of 0, so its elements overlap.", i + 1);
+    if (view(i).repeats_elements())
+      fail_at<ValueError>(origin, "destination {} has the strides {}, so its elements overlap.", i + 1,
+                          to_string(view(i).strides));
     if (view(i).dtype != output.dtype()) {
       fail_at<TypeError>(origin, "destination {} holds {}, but the output {} is {}. Use cast on the output.",
                          i + 1, to_string(view(i).dtype), describe(output), to_string(output.dtype()));
@@ -43,11 +42,26 @@ Destinations::Destinations(const Definition& definition, std::pmr::vector<Place>
   }
 }
 
+void Destinations::reorder() {
+  for (std::size_t i = 0; i < places_.size(); ++i) {
+    View& place = places_[i].view;
+    if (place.is_row_major() || std::ssize(place.shape) != definition_.graph.results[i].rank()) continue;
+    Shape order = memory_order(place.shape, place.strides);
+    if (std::is_sorted(order.begin(), order.end())) continue;
+    place = place.permuted(order);
+    orders_.resize(places_.size());
+    orders_[i] = std::move(order);
+  }
+}
+
+bool Destinations::shares_elements(const View& memory) const {
+  return std::ranges::any_of(places_, [&](const Place& place) { return place.view.shares_elements(memory); });
+}
+
 void Destinations::route(std::span<const Bound> arguments, Device device, std::span<int> overwrites) {
   for (std::size_t i = 0; i < places_.size(); ++i) {
     const View& place = view(i);
-    bool writable = place.device == device && place.is_row_major() &&
-                    (!device.is_gpu() || reinterpret_cast<std::uintptr_t>(place.data) % 16 == 0);
+    bool writable = kernels_can_write(place, device);
     for (std::size_t other = 0; other < places_.size(); ++other)
       writable &= other == i || !place.overlaps(view(other));
     if (!writable) continue;
@@ -64,19 +78,26 @@ void Destinations::route(std::span<const Bound> arguments, Device device, std::s
 }
 
 bool Destinations::needs_staging(Device device) const {
-  return std::any_of(places_.begin(), places_.end(), [&](const Place& place) {
-    const View& to = view_of(place.array);
-    const bool between_gpus = device.is_gpu() && to.device.is_gpu() && to.device != device;
-    return between_gpus || ((device.is_gpu() || to.device.is_gpu()) && !to.is_row_major());
-  });
+  return std::ranges::any_of(places_,
+                             [&](const Place& place) { return symx::needs_staging(device, place.view); });
+}
+
+void Destinations::prepare(const Settings& settings) const {
+  for (const Place& place : places_) prepare_copy_into(place.view, settings);
 }
 
 void Destinations::check_shape(std::size_t output, const Shape& shape) const {
   if (places_[output].flat ? view(output).size() == element_count(shape) : view(output).shape == shape)
     return;
+  const auto as_given = [&](const Shape& extents) {
+    Shape given = extents;
+    for (std::size_t k = 0; !orders_.empty() && k < orders_[output].size(); ++k)
+      given[orders_[output][k]] = extents[k];
+    return to_string(given);
+  };
   fail_at<ShapeError>(definition_.origin, "destination {} has the shape {}, but the output {} has {}.",
-                      output + 1, to_string(view(output).shape), describe(definition_.graph.results[output]),
-                      to_string(shape));
+                      output + 1, as_given(view(output).shape), describe(definition_.graph.results[output]),
+                      as_given(shape));
 }
 
 void Destinations::deliver(std::size_t output, const Array& value) const {

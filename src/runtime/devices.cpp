@@ -16,12 +16,19 @@ Device device_of(const Settings& settings) {
 }
 
 Target target_of(Device device, const Settings& settings) {
-  Target target = device.is_gpu() ? cuda::target(device.ordinal()) : cpu::target(settings.cpu_level);
+  Target target =
+      device.is_gpu() ? cuda::target(device.ordinal(), settings.gpu_arch) : cpu::target(settings.cpu_level);
   target.clamps_indices = settings.clamp_bounds;
   target.deterministic = settings.deterministic;
   target.contracts = settings.math >= Math::stable;
   target.max_fusions = settings.max_fusions;
   return target;
+}
+
+void precompile(const Program& program, const Target& target, const Settings& settings) {
+  Settings storing = settings;
+  storing.must_cache = true;
+  (target.is_gpu ? cuda::precompile : cpu::precompile)(program, target, storing);
 }
 
 int gpu_count() { return cuda::device_count(); }

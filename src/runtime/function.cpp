@@ -2,11 +2,34 @@
 #include "symx/function.hpp"
 
 #include <ostream>
+#include <set>
 
 #include "core/support.hpp"
+#include "graph/ir/user_code.hpp"
 #include "runtime/callable.hpp"
+#include "runtime/io/saved_function.hpp"
 
 namespace symx {
+namespace {
+
+Port port_of(const Var& var) { return {var.name(), var.dtype(), node_of(var).shape}; }
+
+std::string list_users_code(const Graph& graph) {
+  std::set<std::string> texts;
+  for (const Var& var : topological_order(graph.results)) {
+    const auto* routine = node_of(var).as<Routine>();
+    if (routine == nullptr) continue;
+    if (const auto& op = routine->spec->op)
+      texts.insert(op->source.empty() ? fmt::format("host function {}\n", op->name)
+                                      : fmt::format("code of {}\n{}\n", op->name, op->source));
+    if (const auto& code = routine->spec->scalar)
+      texts.insert(fmt::format("code of {}({})\n{}\n{}\n", code->name, join(code->parameters), code->preamble,
+                               code->expression));
+  }
+  return join(texts, "");
+}
+
+}  // namespace
 
 const Array& Outputs::operator[](std::size_t position) const& {
   if (position >= count())
@@ -40,6 +63,21 @@ void Function::run_into(std::span<const Destination> destinations,
   callable().call_into(destinations, arguments);
 }
 
+void Function::call_into(std::span<const Array> destinations, std::span<const Array> arguments) const {
+  run_into(std::vector<Destination>(destinations.begin(), destinations.end()),
+           collect(arguments, detail::pass<Array>));
+}
+
+void Function::compile_for(std::span<const Destination> destinations,
+                           std::span<const detail::Passed> arguments) const {
+  callable().compile(destinations, arguments);
+}
+
+void Function::compile_call(std::span<const Array> arguments, std::span<const Array> destinations) const {
+  compile_for(std::vector<Destination>(destinations.begin(), destinations.end()),
+              collect(arguments, detail::pass<Array>));
+}
+
 std::string Function::explain_for(std::span<const detail::Passed> arguments) const {
   return callable().explain(arguments);
 }
@@ -49,6 +87,45 @@ std::string Function::source_for(std::span<const detail::Passed> arguments) cons
 
 std::string Function::dot_for(std::span<const detail::Passed> arguments) const {
   return callable().dot(arguments);
+}
+
+std::vector<Port> Function::inputs() const {
+  const Definition& definition = callable().definition();
+  return collect(std::span(definition.graph.variables).first(definition.input_count), port_of);
+}
+
+std::vector<Port> Function::outputs() const {
+  const Definition& definition = callable().definition();
+  return collect(std::span(definition.graph.results).first(definition.output_count), port_of);
+}
+
+std::vector<Shape> Function::output_shapes(std::span<const Array> arguments) const {
+  return callable().output_shapes(collect(arguments, detail::pass<Array>));
+}
+
+void Function::save(const std::filesystem::path& path) const { save_function(callable(), path); }
+
+std::string to_string(const Function& function) {
+  const detail::Callable& callable = function.callable();
+  const Definition& definition = callable.definition();
+  std::string text;
+  const auto list = [&](const char* role, const Port& port, const char* remark = "") {
+    text += fmt::format("{:<7} {}: {}{}{}\n", role, port.name.empty() ? "_" : port.name,
+                        to_string(port.dtype), shape_text(sizes_of(port.shape)), remark);
+  };
+  for (const Port& port : function.inputs()) list("input", port);
+  for (const Port& port : function.outputs()) list("output", port);
+  auto position = static_cast<int>(definition.input_count);
+  for (const auto& [value, stream] : callable.snapshot()) {
+    const Var& variable = definition.graph.variables[position];
+    const char* remark = contains(definition.updated, position++) ? ", updated" : "";
+    if (stream)
+      text += fmt::format("random  seed {}, after {} calls\n", stream->seed, stream->calls);
+    else
+      list("shared", {variable.name(), value.dtype(), value.shape()}, remark);
+  }
+  if (!callable.flags().empty()) text += fmt::format("flags   {}\n", callable.flags());
+  return text + "graph\n" + dump(definition.graph) + list_users_code(definition.graph);
 }
 
 std::vector<Shared> Function::shared_variables() const {

@@ -57,7 +57,7 @@ bool write_file(const fs::path& path, std::string_view contents) {
   return file.good();
 }
 
-DiskCache::DiskCache(const Settings& settings) {
+DiskCache::DiskCache(const Settings& settings) : must_write_(settings.must_cache) {
   std::error_code ignored;
   const fs::path chosen =
       settings.cache_dir.empty() ? default_folder() : fs::absolute(settings.cache_dir, ignored);
@@ -66,9 +66,9 @@ DiskCache::DiskCache(const Settings& settings) {
   fs::create_directories(top.parent_path(), ignored);
   mkdir(top.c_str(), S_IRWXU);
   // A folder for each user keeps entries private even where `cache_dir` is shared.
-  const fs::path own = top / fmt::format("user-{}", geteuid());
-  mkdir(own.c_str(), S_IRWXU);
-  if (is_trusted(own)) folder_ = own;
+  wanted_ = top / fmt::format("user-{}", geteuid());
+  mkdir(wanted_.c_str(), S_IRWXU);
+  if (is_trusted(wanted_)) folder_ = wanted_;
 }
 
 std::optional<std::string> DiskCache::read(const std::string& name) const {
@@ -80,15 +80,32 @@ std::optional<std::string> DiskCache::read(const std::string& name) const {
 }
 
 bool DiskCache::write(const std::string& name, std::string_view contents) const {
-  if (folder_.empty()) return false;
   std::string draft = path_of(name + ".XXXXXX");
-  const int descriptor = mkstemp(draft.data());
-  if (descriptor < 0) return false;
-  close(descriptor);
-  const bool stored = write_file(draft, std::string(contents) + cache_key({name, contents})) &&
-                      rename(draft.c_str(), path_of(name).c_str()) == 0;
-  if (!stored) unlink(draft.c_str());
-  return stored;
+  const int descriptor = folder_.empty() ? -1 : mkstemp(draft.data());
+  if (descriptor >= 0) {
+    close(descriptor);
+    if (write_file(draft, std::string(contents) + cache_key({name, contents})) &&
+        rename(draft.c_str(), path_of(name).c_str()) == 0)
+      return true;
+    unlink(draft.c_str());
+  }
+  if (must_write_) {
+    fail<IoError>(
+        "cannot write to the kernel cache '{}'. It must have room, and only you may be able to write "
+        "to it. Name another with the cache_dir flag.",
+        wanted_.string());
+  }
+  return false;
+}
+
+std::string DiskCache::describe_miss(std::string_view target) const {
+  return fmt::format(
+      "the cache '{}' {} for {}. Warm it where there is a compiler, with `symx compile` or "
+      "Function::compile, "
+      "for these shapes and with the same flags on both machines",
+      wanted_.string(),
+      folder_.empty() ? "is absent or open to others, so it has no kernels" : "lacks this call's kernels",
+      target);
 }
 
 std::shared_ptr<ModuleCache::Slot> ModuleCache::slot_for(const std::string& key) {

@@ -28,13 +28,18 @@ class DiskCache {
  public:
   explicit DiskCache(const Settings& settings);
 
+  const std::filesystem::path& folder() const { return folder_; }
   std::filesystem::path path_of(const std::string& name) const { return folder_ / name; }
   std::optional<std::string> read(const std::string& name) const;
   /// False if the entry could not be stored.
   bool write(const std::string& name, std::string_view contents) const;
+  /// For a machine with no compiler: which cache lacks kernels for the target, and what to do.
+  std::string describe_miss(std::string_view target) const;
 
  private:
-  std::filesystem::path folder_;  // empty if there is none to trust
+  std::filesystem::path wanted_;
+  std::filesystem::path folder_;  // that one, or empty if it cannot be trusted
+  bool must_write_;
 };
 
 /// Shares the modules of one device between plans, and keeps the newest loaded when no plan needs them.

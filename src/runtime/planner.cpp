@@ -5,6 +5,7 @@
 
 #include "core/support.hpp"
 #include "graph/control/passes.hpp"
+#include "graph/untrusted/untrusted.hpp"
 #include "runtime/cuda/dry_run.hpp"
 
 namespace symx {
@@ -18,6 +19,14 @@ bool has_any(const Graph& graph) {
   const Vars nodes = topological_order(graph.results);
   return std::any_of(nodes.begin(), nodes.end(),
                      [](const Var& var) { return node_of(var).is_one_of<P...>(); });
+}
+
+Graph reordered(Graph graph, std::span<const Shape> orders) {
+  for (std::size_t i = 0; i < orders.size(); ++i) {
+    const OriginScope scope(node_of(graph.results[i]).origin);
+    if (!orders[i].empty()) graph.results[i] = make_node(Permute{orders[i]}, {graph.results[i]});
+  }
+  return graph;
 }
 
 std::string explain_memory(const Program& program) {
@@ -37,12 +46,13 @@ std::string explain_memory(const Program& program) {
 
 }  // namespace
 
-Planner::Planner(const Graph& graph)
-    : graph_(graph),
-      needs_(find_needs(graph)),
+Planner::Planner(const Definition& definition)
+    : graph_(definition.graph),
+      is_loaded_(definition.is_loaded),
+      needs_(find_needs(graph_)),
       has_moving_values_(contains(needs_, Need::moving)),
-      has_products_(has_any<Contract, Routine>(graph)),
-      has_routines_(has_products_ && has_any<Routine>(graph)) {}
+      has_products_(has_any<Contract, Routine>(graph_)),
+      has_routines_(has_products_ && has_any<Routine>(graph_)) {}
 
 std::size_t Planner::KeyHash::operator()(const Key& key) const {
   std::size_t hash = 0;
@@ -55,14 +65,19 @@ Planner::Key Planner::key_of(const CallSite& call, Need least, CallMemory& memor
   Key key(&memory);
   key.reserve(8 + call.overwrites.size() + 6 * call.variables.size());
   key = {call.device.ordinal(),
-         static_cast<int>(settings.mode) | static_cast<int>(settings.math) << 8 |
-             static_cast<int>(settings.cpu_level) << 16 | settings.clamp_bounds << 24 |
-             settings.deterministic << 25 | settings.nan_on_singular << 26,
+         std::int64_t{settings.gpu_arch} << 32 | static_cast<int>(settings.mode) |
+             static_cast<int>(settings.math) << 8 | static_cast<int>(settings.cpu_level) << 16 |
+             settings.clamp_bounds << 24 | settings.deterministic << 25 | settings.nan_on_singular << 26,
          settings.max_rewrites,
          settings.max_fusions,
          settings.tape_bytes,
          settings.cxx.empty() ? 0 : static_cast<std::int64_t>(std::hash<std::string>()(settings.cxx))};
   for (const int variable : call.overwrites) key.push_back(variable);
+  key.push_back(std::ssize(call.orders));
+  for (const Shape& order : call.orders) {
+    key.push_back(std::ssize(order));
+    key.insert(key.end(), order.begin(), order.end());
+  }
   for (std::size_t i = 0; i < call.variables.size(); ++i) {
     const Bound& value = call.variables[i];
     const bool copied = value.must_be_copied(call.device);
@@ -77,7 +92,7 @@ Planner::Key Planner::key_of(const CallSite& call, Need least, CallMemory& memor
   return key;
 }
 
-Planner::Prepared Planner::prepare(const CallSite& call) {
+Signature Planner::signature_of(const CallSite& call) const {
   Signature signature{.overwrites = {call.overwrites.begin(), call.overwrites.end()}};
   for (std::size_t i = 0; i < call.variables.size(); ++i) {
     const Bound& value = call.variables[i];
@@ -91,13 +106,25 @@ Planner::Prepared Planner::prepare(const CallSite& call) {
         .can_scale = has_products_ && value.can_scale(),
     });
   }
-  // Shapes are checked on the graph as the user wrote it, so no check leaves with a node that is optimised
-  // away.
+  return signature;
+}
+
+// Shapes are checked on the graph as the user wrote it, so no check leaves with a node that is optimised
+// away.
+std::optional<Graph> Planner::check(const std::vector<Binding>& bindings, const Settings& settings) const {
+  std::optional<Graph> deferring = check_shapes(graph_, bindings, settings.clamp_bounds);
+  if (is_loaded_) check_ranges(deferring.value_or(graph_), bindings, settings.clamp_bounds);
+  return deferring;
+}
+
+Planner::Prepared Planner::prepare(const CallSite& call) {
+  Signature signature = signature_of(call);
   const std::vector<Binding> bindings = signature.bindings();
-  const std::optional<Graph> deferring = check_shapes(graph_, bindings, call.settings.clamp_bounds);
-  Optimized result = deferring || has_routines_
-                         ? optimize(deferring.value_or(graph_), call.settings, &bindings)
-                         : optimized(call.settings);
+  const std::optional<Graph> deferring = check(bindings, call.settings);
+  Optimized result =
+      deferring || has_routines_ || !call.orders.empty()
+          ? optimize(reordered(deferring.value_or(graph_), call.orders), call.settings, &bindings)
+          : optimized(call.settings);
   if (result.has_loops) result.graph = plan_loops(std::move(result.graph), bindings, call.settings);
   return {std::move(signature), std::move(result), deferring.has_value()};
 }
@@ -118,6 +145,7 @@ Array Planner::place_constant(const Array& constant, Device device) {
 
 std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Prepared& prepared) {
   Backend& backend = backend_of(call.device);
+  backend.check_target(call.settings);
   auto plan = std::make_shared<const Plan>(
       prepared.generate(call, Explain::no), backend, call.settings,
       [&](const Array& constant) { return place_constant(constant, call.device); });
@@ -168,6 +196,18 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
     by_age_.pop_back();
   }
   return plan;
+}
+
+void Planner::precompile(const CallSite& call) {
+  symx::precompile(prepare(call).generate(call, Explain::no), target_of(call.device, call.settings),
+                   call.settings);
+}
+
+std::vector<Shape> Planner::result_shapes(const CallSite& call) const {
+  const std::vector<Binding> bindings = signature_of(call).bindings();
+  const Graph graph = check(bindings, call.settings).value_or(graph_);
+  const CallShapes shapes(graph, bindings, call.settings.clamp_bounds);
+  return collect(graph.results, [&](const Var& result) { return values_of(shapes.shape(result)); });
 }
 
 std::string Planner::explain(const CallSite& call) {

@@ -23,6 +23,8 @@ struct CallSite {
   std::span<const int> overwrites;  // as in Signature
   Device device;
   const Settings& settings;
+  /// Empty, or for each output the order in which its axes are wanted, which is empty for their own.
+  std::span<const Shape> orders{};
 };
 
 /// A plan, and its offsets at one call.
@@ -34,12 +36,15 @@ struct PlacedPlan {
 /// Safe to use from many threads.
 class Planner {
  public:
-  /// The graph must outlive it.
-  explicit Planner(const Graph& graph);
+  /// The definition must outlive it.
+  explicit Planner(const Definition& definition);
 
   /// Throws the user's shape and index errors.
   std::shared_ptr<const PlacedPlan> plan_for(const CallSite& call);
+  /// Needs no device.
+  void precompile(const CallSite& call);
   // These need no device and no compiler.
+  std::vector<Shape> result_shapes(const CallSite& call) const;
   std::string explain(const CallSite& call);
   std::string source(const CallSite& call);
   std::string dot(const CallSite& call);
@@ -68,7 +73,9 @@ class Planner {
   /// Everything in the signature, and the settings that count, as cheaply as a warm call needs.
   /// Of the variables' values it has those that are needed for `least` or more.
   Key key_of(const CallSite& call, Need least, CallMemory& memory) const;
-  /// Throws the user's errors.
+  Signature signature_of(const CallSite& call) const;
+  /// Throws the user's errors. Those that count only if their code runs give a graph that has them.
+  std::optional<Graph> check(const std::vector<Binding>& bindings, const Settings& settings) const;
   Prepared prepare(const CallSite& call);
   PlacedPlan place_plan(const CallSite& call);
   std::shared_ptr<const Plan> make_plan(const CallSite& call, const Prepared& prepared);
@@ -77,6 +84,7 @@ class Planner {
   Array place_constant(const Array& constant, Device device);
 
   const Graph& graph_;
+  bool is_loaded_;
   std::vector<Need> needs_;  // for each variable
   bool has_moving_values_;
   bool has_products_;

@@ -3,6 +3,7 @@
 
 #include "core/error.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/cuda/backend.hpp"
 
 namespace symx {
 namespace {
@@ -18,21 +19,6 @@ std::pair<Array, View> download_span(const View& from) {
           View{lowest - reach.lowest * bytes, from.dtype, Device::cpu(), from.shape, from.strides}};
 }
 
-/// Between packed and strided memory on a GPU, one contiguous run at a time.
-void scatter_runs(const View& packed, const View& to) {
-  Shape outer = to.shape;
-  std::int64_t run = 1;
-  for (std::size_t axis = outer.size(); axis-- > 0;) {
-    if (outer[axis] != 1 && to.strides[axis] != run) break;
-    run *= std::exchange(outer[axis], 1);
-  }
-  const std::int64_t bytes = size_bytes(to.dtype);
-  OffsetWalker walker(outer, to.strides);
-  for (std::int64_t done = 0; done < to.size(); done += run) {
-    backend_of(to.device).copy(to.data + walker.next() * bytes, packed.data + done * bytes, run * bytes);
-  }
-}
-
 }  // namespace
 
 void copy_into(const View& from, const View& to) {
@@ -45,15 +31,32 @@ void copy_into(const View& from, const View& to) {
   }
   Backend& backend = backend_of(to.device);
   if (packed && from.device == to.device) return backend.copy(to.data, from.data, from.size_bytes());
+  if (from.device == to.device && from.dtype == to.dtype) return backend.copy_strided(from, to);
   if (packed && !from.device.is_gpu()) return backend.upload(to.data, from.data, from.size_bytes());
-  if (to.is_row_major()) return copy_into(view_of(copy_to(from, Device::cpu(), to.dtype)), to);
-  scatter_runs(view_of(copy_to(from, to.device, to.dtype)), to);
+  copy_into(view_of(copy_to(from, to.is_row_major() ? Device::cpu() : to.device, to.dtype)), to);
+}
+
+bool needs_staging(Device from, const View& to) {
+  const bool between_gpus = from.is_gpu() && to.device.is_gpu() && to.device != from;
+  return between_gpus || ((from.is_gpu() || to.device.is_gpu()) && !to.is_row_major());
+}
+
+void prepare_copy_into(const View& to, const Settings& settings) {
+  if (to.device.is_gpu() && !to.is_row_major()) backend_of(to.device).prepare_strided_copies(settings);
 }
 
 Array copy_to(const View& from, Device device, DType dtype) {
   Array copy = allocate(dtype, from.shape, backend_of(device).memory());
   copy_into(from, view_of(copy));
   return copy;
+}
+
+Array Array::borrow(const void* data, DType dtype, const Shape& shape, const Shape& strides, Device device,
+                    bool writable) {
+  Array array = borrow_memory(
+      {static_cast<std::byte*>(const_cast<void*>(data)), dtype, device, shape, strides}, writable);
+  if (device.is_gpu() && array.size() > 0) cuda::check_address(data, device.ordinal());
+  return array;
 }
 
 Array Array::to(Device device) const {

@@ -49,6 +49,37 @@ int probe_main() {
   }
 }
 
+int copy_main(const std::vector<std::filesystem::path>& paths) {
+  try {
+    for (const std::filesystem::path& path : paths) {
+      const std::filesystem::path copy = path.parent_path() / ("copy " + path.filename().string());
+      path.extension() == ".npz" ? symx::save_npz(copy, symx::load_npz(path))
+                                 : symx::save_npy(copy, symx::load_npy(path));
+    }
+    return 0;
+  } catch (const symx::Error& error) {
+    std::cout << error.what() << "\n";
+    return 1;
+  }
+}
+
+int status_of_fork(const std::function<void()>& action) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(120);
+    try {
+      action();
+    } catch (const std::exception& error) {
+      std::cerr << error.what() << "\n";
+    }
+    _exit(EXIT_FAILURE);
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) != child)
+    throw std::system_error(errno, std::generic_category(), "fork");
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+}
+
 ScratchFolder::ScratchFolder() {
   std::string name = std::filesystem::temp_directory_path() / "symx-test-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw std::system_error(errno, std::generic_category(), name);

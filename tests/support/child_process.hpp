@@ -2,8 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace tests {
 
@@ -12,6 +14,15 @@ inline constexpr const char* kProbeOption = "--probe";
 /// Computes 2x + 1 for x = [1, 2, 3] in floatX, and prints the lines `dtype=`, `device=`, `result=` and
 /// `compilations=`, or else the error.
 int probe_main();
+
+inline constexpr const char* kCopyOption = "--copy";
+
+/// Loads each .npy or .npz file, and saves it with "copy " before its name. It prints any error.
+int copy_main(const std::vector<std::filesystem::path>& paths);
+
+/// The exit status of a fork that runs the action, which must exit; or minus the signal that ended it. A
+/// child that hangs gets SIGALRM.
+int status_of_fork(const std::function<void()>& action);
 
 /// A temporary folder that is removed with its contents.
 class ScratchFolder {

@@ -1,4 +1,4 @@
-// Runs the tests, or the probe that tests start as a child process.
+// Runs the tests, or one of the programs that tests start as a child process.
 #include <gmock/gmock.h>
 
 #include <string_view>
@@ -7,6 +7,8 @@
 
 int main(int argc, char** argv) {
   if (argc == 2 && argv[1] == std::string_view(tests::kProbeOption)) return tests::probe_main();
+  if (argc > 2 && argv[1] == std::string_view(tests::kCopyOption))
+    return tests::copy_main({argv + 2, argv + argc});
 
   testing::InitGoogleMock(&argc, argv);
   if (RUN_ALL_TESTS() != 0) return 1;

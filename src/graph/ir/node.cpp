@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include "core/fork.hpp"
 #include "core/shape.hpp"
 #include "core/support.hpp"
 #include "graph/ir/loop.hpp"
@@ -20,7 +21,12 @@ namespace {
 
 thread_local Origin current_origin;
 std::atomic<std::size_t> next_serial{0};
-std::mutex label_mutex;
+
+/// Guards the nodes' labels too.
+struct Names {
+  ForkSafeMutex mutex;
+  std::set<std::string> lasting;
+};
 
 /// The shape of all the operands that are not scalars, if they have one. Most maps need no more of a rule.
 const Shape* common_shape(const Vars& operands) {
@@ -79,11 +85,7 @@ std::string describe(const Var& var, int depth) {
 }  // namespace
 
 const char* lasting_name(const std::string& name) {
-  struct Known {
-    std::mutex mutex;
-    std::set<std::string> names;
-  };
-  auto& [mutex, names] = immortal<Known>();
+  auto& [mutex, names] = immortal<Names>();
   const std::lock_guard lock(mutex);
   return names.insert(name).first->c_str();
 }
@@ -157,13 +159,13 @@ std::string Node::primitive_name() const {
 
 std::string Node::label() const {
   if (!has_label_) return {};
-  const std::lock_guard lock(label_mutex);
+  const std::lock_guard lock(immortal<Names>().mutex);
   return label_;
 }
 
 void Node::set_label(std::string label) const {
   if (label.empty() && !has_label_) return;
-  const std::lock_guard lock(label_mutex);
+  const std::lock_guard lock(immortal<Names>().mutex);
   label_ = std::move(label);
   has_label_ = true;
 }

@@ -17,8 +17,9 @@
 namespace symx {
 
 struct detail::StreamState {
-  std::shared_ptr<SharedCell> cell = std::make_shared<SharedCell>();
-  Var key = make_node(SharedValue{cell, DType::uint64, 0, true}).named("random_key");
+  explicit StreamState(std::uint64_t seed) : key(make_stream_key({seed, 0})) {}
+
+  Var key;
   std::atomic<std::uint64_t> draws = 0;
 };
 
@@ -118,13 +119,19 @@ void advance_stream(SharedCell& cell) noexcept {
   put_key(cell);
 }
 
-RandomStream::RandomStream(std::uint64_t seed) : state_(std::make_shared<detail::StreamState>()) {
-  state_->cell->value = allocate(DType::uint64, {});
-  this->seed(seed);
+Var make_stream_key(SharedCell::Stream state) {
+  const auto cell = std::make_shared<SharedCell>();
+  cell->value = allocate(DType::uint64, {});
+  cell->stream = state;
+  put_key(*cell);
+  return make_node(SharedValue{cell, DType::uint64, 0, true}).named("random_key");
 }
 
+RandomStream::RandomStream(std::uint64_t seed) : state_(std::make_shared<detail::StreamState>(seed)) {}
+
 void RandomStream::seed(std::uint64_t seed) const {
-  SharedCell& cell = *state_->cell;
+  SharedCell& cell = *node_of(state_->key).as<SharedValue>()->cell;
+  const ForkDelay delay;
   const std::lock_guard lock(cell.mutex);
   cell.stream = {seed, 0};
   put_key(cell);

@@ -17,6 +17,17 @@
 namespace symx::cpu {
 namespace {
 
+CpuLevel host_level() {
+#ifdef __x86_64__
+  const bool avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl");
+  if (avx2) return avx512 ? CpuLevel::avx512 : CpuLevel::avx2;
+#endif
+  return CpuLevel::baseline;
+}
+
 class CpuModule final : public Module {
  public:
   CpuModule(std::vector<SharedObject> objects, const std::vector<SourcePart>& parts)
@@ -64,6 +75,11 @@ class CpuBackend final : public Backend {
  public:
   MemoryPool& memory() override { return host_memory(); }
 
+  void check_target(const Settings& settings) const override {
+    if (settings.cpu_level > host_level())
+      fail<ValueError>("this processor lacks the instructions that cpu_level names. Use cpu_level=auto.");
+  }
+
   std::shared_ptr<const Module> load(const Program& program, const Settings& settings) override {
     const Target machine = target(settings.cpu_level);
     return modules_.find_or_load(Compilation(program.source, machine, settings).key(), [&] {
@@ -96,23 +112,13 @@ class CpuBackend final : public Backend {
   void read_status(std::byte* to, const std::byte* from, std::int64_t bytes) override {
     copy(to, from, bytes);
   }
+  void copy_strided(const View& from, const View& to) override { copy_elements(from, to); }
   void clear(std::byte* to, std::int64_t bytes) override { std::memset(to, 0, bytes); }
   void wait() override {}
 
  private:
   ModuleCache modules_;
 };
-
-CpuLevel host_level() {
-#ifdef __x86_64__
-  const bool avx2 =
-      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-  const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl");
-  if (avx2) return avx512 ? CpuLevel::avx512 : CpuLevel::avx2;
-#endif
-  return CpuLevel::baseline;
-}
 
 /// glibc has had a vector form of every elementary function on x86-64 since 2.35, when erf came.
 bool has_libmvec() {
@@ -124,10 +130,16 @@ bool has_libmvec() {
 
 Backend& backend() { return immortal<CpuBackend>(); }
 
+void precompile(const Program& program, const Target& target, const Settings& settings) {
+  if (program.source.empty()) return;
+  compile_each(split_source(program), [&](const SourcePart& part) {
+    Compilation(part.source, target, settings).store();
+    return true;
+  });
+}
+
 Target target(CpuLevel level) {
   static const bool kHasVectorMath = has_libmvec();
-  if (level > host_level())
-    fail<ValueError>("this processor lacks the instructions that cpu_level names. Use cpu_level=auto.");
   if (level == CpuLevel::automatic) level = host_level();
   return {.vector_bytes = level == CpuLevel::avx512 ? 64
                           : level == CpuLevel::avx2 ? 32

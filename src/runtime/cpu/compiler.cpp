@@ -15,24 +15,13 @@
 #include "core/counters.hpp"
 #include "core/error.hpp"
 #include "core/support.hpp"
+#include "runtime/cpu/backend.hpp"
 #include "runtime/kernel_cache.hpp"
 
 namespace symx::cpu {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string default_compiler() { return access(SYMX_BUILD_CXX, X_OK) == 0 ? SYMX_BUILD_CXX : "c++"; }
-
-std::optional<fs::path> find_program(const std::string& name) {
-  if (contains(name, '/')) return access(name.c_str(), X_OK) == 0 ? std::optional(name) : std::nullopt;
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/usr/bin:/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (fs::path candidate = fs::path(folder) / name; access(candidate.c_str(), X_OK) == 0) return candidate;
-  }
-  return std::nullopt;
-}
 
 /// Which build of the compiler this is, found without running it. The cache remembers the answer, so that a
 /// machine without the compiler can still form the keys of what was compiled elsewhere.
@@ -121,10 +110,25 @@ SharedObject open_object(const fs::path& path) {
 
 }  // namespace
 
+std::string compiler_of(const Settings& settings) {
+  return !settings.cxx.empty() ? settings.cxx : access(SYMX_BUILD_CXX, X_OK) == 0 ? SYMX_BUILD_CXX : "c++";
+}
+
+std::optional<fs::path> find_program(const std::string& name) {
+  if (contains(name, '/')) return access(name.c_str(), X_OK) == 0 ? std::optional(name) : std::nullopt;
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/usr/bin:/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (fs::path candidate = fs::path(folder) / name; access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  return std::nullopt;
+}
+
 Compilation::Compilation(const std::string& source, const Target& target, const Settings& settings)
     : source_(source),
       settings_(settings),
-      compiler_(settings.cxx.empty() ? default_compiler() : settings.cxx),
+      level_(level_of(target)),
+      compiler_(compiler_of(settings)),
       // The vectors are explicit and FMAs are placed already, so the compiler is to do neither.
       options_{"-std=c++20",
                "-fno-tree-vectorize",
@@ -158,31 +162,44 @@ SharedObject Compilation::load() const {
   if (cache.read(key_ + ".so")) {
     if (SharedObject object = open_object(cache.path_of(key_ + ".so"))) return object;
   }
-  return compile();
+  require_compiler();
+  const TemporaryFolder folder;
+  const fs::path output = folder / (key_ + ".so");
+  // Either place may be mounted without the right to execute.
+  SharedObject object = open_object(compile(output) ? cache.path_of(key_ + ".so") : output);
+  if (!object) object = open_object(output);
+  if (!object) fail<CompileError>("cannot load what '{}' compiled: {}", compiler_, dlerror());
+  return object;
 }
 
-SharedObject Compilation::compile() const {
-  const TemporaryFolder folder;
-  const fs::path input = folder / "kernels.cpp";
-  const fs::path output = folder / (key_ + ".so");
+void Compilation::store() const {
+  if (DiskCache(settings_).read(key_ + ".so")) return;
+  require_compiler();
+  compile(TemporaryFolder() / "kernels.so");
+}
+
+void Compilation::require_compiler() const {
+  if (find_program(compiler_)) return;
+  fail<CompileError>(
+      "the C++ compiler '{}' was not found, and {}. Or install g++, or name a compiler with the cxx flag.",
+      compiler_, DiskCache(settings_).describe_miss(fmt::format("cpu_level={}", level_)));
+}
+
+bool Compilation::compile(const fs::path& output) const {
+  const fs::path input = output.parent_path() / "kernels.cpp";
+  const fs::path log = output.parent_path() / "log";
   if (!write_file(input, source_)) fail<IoError>("cannot write '{}'. Is the disk full?", input.string());
   std::vector<std::string> command{compiler_, input, "-o", output};
   command.insert(command.end(), options_.begin(), options_.end());
   command.insert(command.end(), libraries_.begin(), libraries_.end());
-  const bool succeeded = run(command, folder / "log");
+  const bool succeeded = run(command, log);
   ++totals.compilations;
   const std::optional<std::string> binary = read_file(output);
   if (!succeeded || !binary) {
     fail<CompileError>("the C++ compiler '{}' failed on generated code. Its log:\n{}", compiler_,
-                       read_file(folder / "log").value_or(""));
+                       read_file(log).value_or(""));
   }
-  // Either place may be mounted without the right to execute.
-  const DiskCache cache(settings_);
-  const bool cached = cache.write(key_ + ".so", *binary);
-  SharedObject object = open_object(cached ? cache.path_of(key_ + ".so") : output);
-  if (!object) object = open_object(output);
-  if (!object) fail<CompileError>("cannot load what '{}' compiled: {}", compiler_, dlerror());
-  return object;
+  return DiskCache(settings_).write(key_ + ".so", *binary);
 }
 
 }  // namespace symx::cpu

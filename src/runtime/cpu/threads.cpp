@@ -2,20 +2,17 @@
 #include "runtime/cpu/threads.hpp"
 
 #include <omp.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 
+#include "core/fork.hpp"
+
 namespace symx::cpu {
 namespace {
 
 std::atomic<const Processor*> pretended = nullptr;
-
-// libgomp hangs in a child whose parent had started its threads.
-std::atomic<bool> forked = false;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
 }  // namespace
 
@@ -35,7 +32,8 @@ PretendedProcessor::~PretendedProcessor() { pretended = nullptr; }
 
 int thread_count(std::int64_t tasks, std::int64_t work, const Settings& settings) {
   const std::int64_t useful = std::min(tasks, work / processor().least_work);
-  if (useful < 2 || forked || omp_in_parallel() != 0) return 1;
+  // libgomp hangs in a child whose parent had started its threads.
+  if (useful < 2 || is_forked() || omp_in_parallel() != 0) return 1;
   return static_cast<int>(
       std::min<std::int64_t>(useful, settings.threads > 0 ? settings.threads : omp_get_max_threads()));
 }

@@ -1,5 +1,4 @@
-// GPUs as devices. Each has one stream, so a freed block can be reused at once: its next user runs after its
-// last.
+// GPUs as devices.
 #include "runtime/cuda/backend.hpp"
 
 #include <array>
@@ -8,8 +7,6 @@
 #include "core/counters.hpp"
 #include "core/error.hpp"
 #include "core/support.hpp"
-
-#include "runtime/cuda/dry_run.hpp"
 #include "runtime/cuda/nvrtc.hpp"
 #include "runtime/cuda/pinned.hpp"
 #include "runtime/cuda/procedure.hpp"
@@ -17,47 +14,9 @@
 namespace symx::cuda {
 namespace {
 
-constexpr int kMostGpus = 64;
-constexpr Target kH100{.is_gpu = true,
-                       .multiprocessors = 132,
-                       .compute_capability = 90,
-                       .resident_threads = 2048,
-                       .shared_bytes = 227 << 10,
-                       .overlaps_launches = true};
-constexpr int kFirstDriverToRecordOverlaps = 12030;
-
-int handle_of(int ordinal) {
-  int count = 0;
-  driver().check(driver().device_count(&count), "count the GPUs");
-  if (ordinal >= std::min(count, kMostGpus))
-    fail<DeviceError>("there is no gpu{}: the driver finds {}, numbered from 0.", ordinal, count);
-  int handle = 0;
-  driver().check(driver().device(&handle, ordinal), "find the GPU");
-  return handle;
-}
-
-int attribute_of(int ordinal, DeviceAttribute attribute) {
-  int value = 0;
-  driver().check(driver().attribute(&value, attribute, handle_of(ordinal)), "read the GPU's properties");
-  return value;
-}
-
-int capability_of(int ordinal) {
-  return 10 * attribute_of(ordinal, kCapabilityMajor) + attribute_of(ordinal, kCapabilityMinor);
-}
-
-struct OpenQueue : Queue {
-  explicit OpenQueue(int handle) {
-    driver().check(driver().retain_primary_context(&context, handle), "open the GPU");
-    const ContextScope scope(context);
-    driver().check(driver().create_stream(&stream, 0), "open the GPU");
-    driver().check(driver().create_stream(&recorder, kNonBlockingStream), "open the GPU");
-  }
-};
-
 class GpuMemory final : public MemoryPool {
  public:
-  GpuMemory(int ordinal, const Queue& queue)
+  GpuMemory(int ordinal, Queue& queue)
       : MemoryPool(Device::gpu(ordinal), 0, capacity(ordinal) / 4), queue_(queue) {}
 
  private:
@@ -68,7 +27,7 @@ class GpuMemory final : public MemoryPool {
   }
 
   std::byte* obtain(std::int64_t bytes) override {
-    const ContextScope scope(queue_.context);
+    const ContextScope scope(queue_.context());
     std::byte* block = nullptr;
     const Status status = driver().allocate(&block, bytes);
     if (status == kOutOfMemory) return nullptr;
@@ -76,14 +35,12 @@ class GpuMemory final : public MemoryPool {
     return block;
   }
 
-  // Errors are ignored: at the end of a process the driver may be gone.
   void surrender(std::byte* block) noexcept override {
-    const ContextScope scope(queue_.context);
-    driver().wait(queue_.stream);
-    driver().free(block);
+    const ContextScope scope(queue_.context());
+    if (queue_.drain() == 0) driver().free(block);
   }
 
-  const Queue& queue_;
+  Queue& queue_;
 };
 
 class GpuBackend final : public Backend {
@@ -102,9 +59,15 @@ class GpuBackend final : public Backend {
   MemoryPool* mapped_memory() override { return &mapped_; }
   MemoryPool& pinned_memory() override { return pinned_; }
 
+  void check_target(const Settings& settings) const override {
+    if (settings.gpu_arch > 0 && settings.gpu_arch != gpu_.compute_capability)
+      fail<ValueError>("gpu_arch names sm_{}, but {} is sm_{}.", settings.gpu_arch,
+                       to_string(memory_.device()), gpu_.compute_capability);
+  }
+
   std::shared_ptr<const Module> load(const Program& program, const Settings& settings) override {
     std::shared_ptr<const GpuModule> module = gpu_.load(split_source(program), settings);
-    const ContextScope scope(queue_.context);
+    const ContextScope scope(queue_.context());
     for (int number = 0; number < std::ssize(program.shared_bytes); ++number) {
       if (const int bytes = program.shared_bytes[number]; bytes > 0)
         driver().check(driver().set_kernel_attribute(module->kernel(number), kMostDynamicSharedBytes, bytes),
@@ -114,7 +77,7 @@ class GpuBackend final : public Backend {
   }
 
   std::unique_ptr<Procedure> prepare(const RoutineCall& call, const Settings& settings) override {
-    const ContextScope scope(queue_.context);
+    const ContextScope scope(queue_.context());
     if (call.kind() <= RoutineSpec::kSvd) return prepare_solver(gpu_, call, settings);
     if (call.kind() <= RoutineSpec::kIrfft) return prepare_fft(gpu_, call);
     return (call.kind() == RoutineSpec::kArgsort ? prepare_sort : prepare_user_op)(gpu_, call, settings);
@@ -143,22 +106,25 @@ class GpuBackend final : public Backend {
   }
 
   void prepare_blas() override {
-    const ContextScope scope(queue_.context);
+    const ContextScope scope(queue_.context());
     gpu_.cublas.prepare();
   }
 
   void gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) override {
-    const ContextScope scope(queue_.context);
-    gpu_.cublas.run(queue_.stream, gemm, operands, settings.math);
+    const Turn turn(queue_);
+    gpu_.cublas.run(queue_.stream(), gemm, operands, settings.math);
   }
 
   void copy(std::byte* to, const std::byte* from, std::int64_t bytes) override {
-    const ContextScope scope(queue_.context);
-    copy_on(queue_.stream, {to, from, bytes});
+    const Turn turn(queue_);
+    copy_on(queue_.stream(), {to, from, bytes});
   }
 
+  void prepare_strided_copies(const Settings& settings) override { gpu_.strided_copier(settings); }
+  void copy_strided(const View& from, const View& to) override { cuda::copy_strided(gpu_, from, to); }
+
   void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) override {
-    const ContextScope scope(queue_.context);
+    const Turn turn(queue_);
     courier_.upload(to, from_host, bytes);
     totals.bytes_to_device += bytes;
   }
@@ -169,19 +135,16 @@ class GpuBackend final : public Backend {
   }
 
   void read_status(std::byte* to_host, const std::byte* from, std::int64_t bytes) override {
-    const ContextScope scope(queue_.context);
+    const Turn turn(queue_);
     courier_.download(to_host, from, bytes);
   }
 
   void clear(std::byte* to, std::int64_t bytes) override {
-    const ContextScope scope(queue_.context);
-    copy_on(queue_.stream, {to, nullptr, bytes});
+    const Turn turn(queue_);
+    copy_on(queue_.stream(), {to, nullptr, bytes});
   }
 
-  void wait() override {
-    const ContextScope scope(queue_.context);
-    driver().check(driver().wait(queue_.stream), "finish the GPU's work");
-  }
+  void wait() override { driver().check(queue_.drain(), "finish the GPU's work"); }
 
  private:
   static void copy_on(Stream stream, const CopyCall& call) {
@@ -190,7 +153,7 @@ class GpuBackend final : public Backend {
     driver().check(driver().copy(call.to, call.from, call.bytes, stream), "copy GPU memory");
   }
 
-  OpenQueue queue_;
+  Queue queue_;
   GpuMemory memory_;
   MappedMemory mapped_;
   PinnedMemory pinned_;
@@ -205,6 +168,7 @@ constinit std::mutex starting;
 }  // namespace
 
 int device_count() noexcept {
+  const ForkDelay delay;
   static const int kCount = [] {
     try {
       int count = 0;
@@ -213,11 +177,13 @@ int device_count() noexcept {
       return 0;
     }
   }();
-  return kCount;
+  return is_lost_to_fork() ? 0 : kCount;
 }
 
 Backend& backend(int ordinal) {
+  refuse_in_forked_child();
   if (GpuBackend* running = ordinal < kMostGpus ? started[ordinal].load() : nullptr) return *running;
+  const ForkDelay delay;
   handle_of(ordinal);
   const std::lock_guard lock(starting);
   if (started[ordinal] == nullptr) started[ordinal] = new GpuBackend(ordinal);
@@ -233,20 +199,13 @@ std::shared_ptr<const GpuModule> Gpu::load(const std::vector<SourcePart>& parts,
       key, [&] { return std::make_shared<GpuModule>(compile(parts, compute_capability, settings), queue); }));
 }
 
-Target target(int ordinal) {
-  if (const Target* card = PretendedCard::current()) return *card;
-  if (ordinal >= device_count()) return kH100;
-  int version = 0;
-  driver().check(driver().version(&version), "read the driver's version");
-  return {.is_gpu = true,
-          .multiprocessors = attribute_of(ordinal, kMultiprocessors),
-          .compute_capability = capability_of(ordinal),
-          .resident_threads = attribute_of(ordinal, kResidentThreads),
-          .shared_bytes = attribute_of(ordinal, kMostSharedBytes),
-          .overlaps_launches = capability_of(ordinal) >= 90 && version >= kFirstDriverToRecordOverlaps};
+void drain(int ordinal) noexcept {
+  if (GpuBackend* running = ordinal < kMostGpus ? started[ordinal].load() : nullptr)
+    running->gpu().queue.drain();
 }
 
 void wait_for_all() {
+  if (is_lost_to_fork()) return;
   for (GpuBackend* gpu : started) {
     if (gpu != nullptr) gpu->wait();
   }

@@ -30,7 +30,7 @@ struct Routines {
 };
 
 struct Api {
-  Library library{"cuBLAS, from the CUDA Toolkit", {"libcublas.so.13", "libcublas.so.12"}};
+  Library library{kCublas};
   int (*create)(void**) = library["cublasCreate_v2"];
   int (*set_stream)(void*, Stream) = library["cublasSetStream_v2"];
   int (*set_workspace)(void*, void*, std::size_t) = library["cublasSetWorkspace_v2"];

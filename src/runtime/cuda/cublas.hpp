@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <mutex>
+#include <optional>
 
 #include "runtime/backend.hpp"
 #include "runtime/cuda/driver.hpp"
@@ -29,7 +30,7 @@ class Cublas {
  private:
   std::mutex mutex_;
   void* handle_ = nullptr;
-  Stream stream_ = nullptr;
+  std::optional<Stream> stream_;
   std::byte* workspace_ = nullptr;
 };
 

@@ -22,6 +22,7 @@ class detail::CompiledKernel {
   }
 
   void launch(const LaunchShape& given_shape, std::span<const CudaArgument> arguments) const {
+    const ForkDelay delay;
     const Device device = device_of(arguments);
     UserKernel& kernel = kernel_for(device.ordinal());
     const LaunchShape shape = kernel.checked(given_shape);
@@ -43,8 +44,10 @@ class detail::CompiledKernel {
                       : own.to(device);
       passed[k] = UserKernel::pointer(view_of(arrays[k]).data);
     }
-    const cuda::ContextScope scope(gpu.queue.context);
-    UserKernel::launch(module, gpu.queue.stream, shape, std::move(passed));
+    {
+      const cuda::Turn turn(gpu.queue);
+      UserKernel::launch(module, gpu.queue.stream(), shape, std::move(passed));
+    }
     if (!contains(shape.grid, 0)) ++totals.launches;
     for (std::size_t k = 0; k < arguments.size(); ++k) {
       if (is_written(arguments[k]) && arguments[k].array_.device() != device)
@@ -92,7 +95,8 @@ class detail::CompiledKernel {
     const std::lock_guard lock(mutex_);
     if (const auto found = kernels_.find(ordinal); found != kernels_.end()) return found->second;
     return kernels_
-        .try_emplace(ordinal, source_, name_, options_, cuda::target(ordinal).compute_capability,
+        .try_emplace(ordinal, source_, name_, options_,
+                     cuda::target(ordinal, current_settings()->gpu_arch).compute_capability,
                      *current_settings())
         .first->second;
   }

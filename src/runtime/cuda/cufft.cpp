@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kMostPlans = 32;
 
 struct Api {
-  Library library{"cuFFT, from the CUDA Toolkit", {"libcufft.so.12", "libcufft.so.11"}};
+  Library library{kCufft};
   int (*create)(int*) = library["cufftCreate"];
   int (*destroy)(int) = library["cufftDestroy"];
   int (*set_auto_allocation)(int, int) = library["cufftSetAutoAllocation"];
@@ -62,9 +62,9 @@ class FftPlan {
   FftPlan(const FftPlan&) = delete;
   FftPlan& operator=(const FftPlan&) = delete;
   ~FftPlan() {
-    const ContextScope scope(problem.gpu->queue.context);
+    const ContextScope scope(problem.gpu->queue.context());
     // At the end of a process the driver may be gone, and cuFFT with it.
-    if (driver().wait(problem.gpu->queue.stream) == 0) api_.destroy(handle_);
+    if (problem.gpu->queue.drain() == 0) api_.destroy(handle_);
   }
 
   /// A plan serves one thread at a time.

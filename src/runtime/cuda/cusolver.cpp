@@ -10,7 +10,7 @@ namespace symx::cuda {
 
 const Library& Cusolver::library() {
   struct Loaded {
-    Library library{"cuSOLVER, from the CUDA Toolkit", {"libcusolver.so.12", "libcusolver.so.11"}};
+    Library library{kCusolver};
   };
   return immortal<Loaded>().library;
 }
@@ -24,7 +24,7 @@ void Cusolver::check(int status, const std::string& name) {
                       status < std::ssize(kMeanings) ? kMeanings[status] : "not supported", status);
 }
 
-Cusolver::Cusolver(Stream stream) {
+Cusolver::Cusolver() {
   const auto create = [](const char* name, void** made) {
     int (*routine)(void**) = library()[std::string("cusolverDn") + name];
     check(routine(made), name);
@@ -32,7 +32,11 @@ Cusolver::Cusolver(Stream stream) {
   create("Create", &handle_);
   create("CreateSyevjInfo", &eigh_options_);
   create("CreateGesvdjInfo", &svd_options_);
+}
+
+void Cusolver::use_stream(Stream stream) {
   int (*set_stream)(void*, Stream) = library()["cusolverDnSetStream"];
+  const std::lock_guard lock(mutex_);
   check(set_stream(handle_, stream), "SetStream");
 }
 
@@ -43,7 +47,7 @@ Cusolver& Cusolver::of(const Gpu& gpu) {
   };
   auto& [mutex, handles] = immortal<Started>();
   const std::lock_guard lock(mutex);
-  return handles.try_emplace(&gpu, gpu.queue.stream).first->second;
+  return handles.try_emplace(&gpu).first->second;
 }
 
 }  // namespace symx::cuda

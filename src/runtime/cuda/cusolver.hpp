@@ -9,12 +9,15 @@
 
 namespace symx::cuda {
 
-/// One GPU's handle, on its own stream. Its context must be current in each call.
+/// One GPU's handle. Its context must be current in each call.
 class Cusolver {
  public:
   /// Loads the library at its first use.
   static Cusolver& of(const Gpu& gpu);
-  explicit Cusolver(Stream stream);
+  Cusolver();
+
+  /// For the calls that follow within this Turn.
+  void use_stream(Stream stream);
 
   /// Calls cusolverDn<letter><name>. Every argument is an int, a char or a pointer, just as the routine
   /// declares it.

@@ -8,11 +8,13 @@
 
 #include "runtime/cuda/library.hpp"
 
+struct CUstream_st;  // NOLINT(readability-identifier-naming)
+
 namespace symx::cuda {
 
 using Status = int;
 using Context = struct OpaqueContext*;
-using Stream = struct OpaqueStream*;
+using Stream = CUstream_st*;
 using LoadedModule = struct OpaqueModule*;
 using KernelHandle = struct OpaqueFunction*;
 
@@ -50,35 +52,45 @@ struct LaunchConfiguration {
 inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr int kRelaxedCapture = 2;
 inline constexpr Status kOutOfMemory = 2;
+inline constexpr Status kNotInitialized = 3;
 enum DeviceAttribute : int {
   kMultiprocessors = 16,
   kResidentThreads = 39,
   kCapabilityMajor = 75,
   kCapabilityMinor = 76,
+  kReachesPageableMemory = 88,
   kMostSharedBytes = 97
 };
 inline constexpr unsigned kPortableAndMapped = 3;
 inline constexpr unsigned kEventWithoutTiming = 2;
 inline constexpr int kPointerMemoryType = 2;
+inline constexpr int kPointerIsManaged = 8;
+inline constexpr int kPointerDevice = 9;
+inline constexpr unsigned kDeviceMemory = 2;
 inline constexpr int kMostDynamicSharedBytes = 8;
 
 /// A device address is a 64-bit integer to the driver, and is passed just as a pointer is.
 struct Driver {
   Driver();
 
-  Library library{"the NVIDIA driver", {"libcuda.so.1"}};
+  Library library{kDriver};
   Status (*init)(unsigned) = library["cuInit"];
   Status (*error_string)(Status, const char**) = library["cuGetErrorString"];
   Status (*version)(int*) = library["cuDriverGetVersion"];
   Status (*device_count)(int*) = library["cuDeviceGetCount"];
   Status (*device)(int*, int) = library["cuDeviceGet"];
   Status (*attribute)(int*, int, int) = library["cuDeviceGetAttribute"];
+  Status (*name)(char*, int, int) = library["cuDeviceGetName"];
   Status (*total_memory)(std::size_t*, int) = library["cuDeviceTotalMem_v2"];
   Status (*retain_primary_context)(Context*, int) = library["cuDevicePrimaryCtxRetain"];
   Status (*current_context)(Context*) = library["cuCtxGetCurrent"];
+  Status (*current_device)(int*) = library["cuCtxGetDevice"];
   Status (*push_context)(Context) = library["cuCtxPushCurrent_v2"];
   Status (*pop_context)(Context*) = library["cuCtxPopCurrent_v2"];
   Status (*create_stream)(Stream*, unsigned) = library["cuStreamCreate"];
+  Status (*context_of_stream)(Stream, Context*) = library["cuStreamGetCtx"];
+  Status (*is_capturing)(Stream, int*) = library["cuStreamIsCapturing"];
+  Status (*follow_event)(Stream, Event, unsigned) = library["cuStreamWaitEvent"];
   Status (*wait)(Stream) = library["cuStreamSynchronize"];
   Status (*allocate)(std::byte**, std::size_t) = library["cuMemAlloc_v2"];
   Status (*free)(std::byte*) = library["cuMemFree_v2"];
@@ -124,6 +136,16 @@ struct Driver {
 
 /// A DeviceError if there is no driver, or it finds no GPU.
 const Driver& driver();
+
+/// Whether the driver was started before a fork that made this process. CUDA does not survive that.
+bool is_lost_to_fork();
+void refuse_in_forked_child();
+
+inline constexpr int kMostGpus = 64;
+/// A DeviceError if there is no such GPU.
+int handle_of(int ordinal);
+int attribute_of(int ordinal, DeviceAttribute attribute);
+int capability_of(int ordinal);
 
 /// Makes a context current, and leaves the thread's own as it was found.
 class ContextScope {

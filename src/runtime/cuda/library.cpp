@@ -2,6 +2,7 @@
 #include "runtime/cuda/library.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -36,8 +37,9 @@ std::vector<std::string> header_folders() {
   return {};
 }
 
-Library::Library(const char* description, std::initializer_list<const char*> files)
-    : description_(description) {
+Library::Library(const LibraryName& name) : description_(name.description) {
+  std::vector<const char*> files(name.files.begin(), name.files.end());
+  std::erase(files, nullptr);
   for (const std::string& prefix : search_prefixes()) {
     for (const char* file : files) {
       handle_ = dlopen((prefix + file).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -47,7 +49,12 @@ Library::Library(const char* description, std::initializer_list<const char*> fil
   fail<DeviceError>(
       "cannot use a GPU: {} ({}) was not found. Install it, put its folder in LD_LIBRARY_PATH, or use "
       "device=cpu.",
-      description, join(files, " or "));
+      description_, join(files, " or "));
+}
+
+std::string Library::path() const {
+  const link_map* map = nullptr;
+  return dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
 }
 
 Library::Symbol Library::operator[](const std::string& name) const {

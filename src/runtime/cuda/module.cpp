@@ -12,8 +12,8 @@ std::vector<NamedBinary> compile(const std::vector<SourcePart>& parts, int compu
   });
 }
 
-GpuModule::GpuModule(const std::vector<NamedBinary>& binaries, const Queue& queue) : queue_(queue) {
-  const ContextScope scope(queue_.context);
+GpuModule::GpuModule(const std::vector<NamedBinary>& binaries, Queue& queue) : queue_(queue) {
+  const ContextScope scope(queue_.context());
   for (const auto& [binary, symbols] : binaries) {
     driver().check(driver().load_module(&modules_.emplace_back(), binary.data()),
                    "load kernels; is the driver older than the CUDA Toolkit?");
@@ -24,15 +24,15 @@ GpuModule::GpuModule(const std::vector<NamedBinary>& binaries, const Queue& queu
 }
 
 GpuModule::~GpuModule() {
-  const ContextScope scope(queue_.context);
-  driver().wait(queue_.stream);
+  const ContextScope scope(queue_.context());
+  if (queue_.drain() != 0) return;
   for (LoadedModule module : modules_) driver().unload_module(module);
 }
 
 void GpuModule::launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* /*scratch*/,
                        const Settings& /*settings*/) const {
-  const ContextScope scope(queue_.context);
-  launch_on(queue_.stream, launch, words);
+  const Turn turn(queue_);
+  launch_on(queue_.stream(), launch, words);
 }
 
 void GpuModule::launch_on(Stream stream, const Launch& launch, std::span<const std::uint64_t> words) const {

@@ -16,7 +16,7 @@ std::vector<NamedBinary> compile(const std::vector<SourcePart>& parts, int compu
 class GpuModule final : public Module {
  public:
   /// The kernels are numbered in the order of their symbols.
-  GpuModule(const std::vector<NamedBinary>& binaries, const Queue& queue);
+  GpuModule(const std::vector<NamedBinary>& binaries, Queue& queue);
   GpuModule(const GpuModule&) = delete;
   GpuModule& operator=(const GpuModule&) = delete;
   ~GpuModule() override;
@@ -25,7 +25,7 @@ class GpuModule final : public Module {
   void launch(const Launch& launch, std::span<std::uint64_t> words, std::byte* scratch,
               const Settings& settings) const override;
 
-  // The context must be current in these.
+  // These come within a Turn.
   void launch_on(Stream stream, const Launch& launch, std::span<const std::uint64_t> words) const;
   /// The grid and the block have three extents.
   void launch_on(Stream stream, int number, const LaunchShape& shape, void** arguments) const;
@@ -36,7 +36,7 @@ class GpuModule final : public Module {
   }
 
  private:
-  const Queue& queue_;
+  Queue& queue_;
   std::vector<LoadedModule> modules_;
   std::vector<KernelHandle> kernels_;
 };

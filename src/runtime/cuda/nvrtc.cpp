@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <sstream>
 #include <vector>
 
 #include "core/counters.hpp"
@@ -19,7 +20,7 @@ struct OpaqueProgram;
 using Handle = OpaqueProgram*;
 
 struct Nvrtc {
-  Library library{"NVRTC, from the CUDA Toolkit", {"libnvrtc.so.13", "libnvrtc.so.12"}};
+  Library library{kNvrtc};
   int (*version)(int*, int*) = library["nvrtcVersion"];
   const char* (*error_string)(int) = library["nvrtcGetErrorString"];
   int (*architecture_count)(int*) = library["nvrtcGetNumSupportedArchs"];
@@ -31,12 +32,6 @@ struct Nvrtc {
   int (*add_name)(Handle, const char*) = library["nvrtcAddNameExpression"];
   int (*lowered_name)(Handle, const char*, const char**) = library["nvrtcGetLoweredName"];
 
-  std::pair<int, int> release() const {
-    std::pair<int, int> numbers;
-    version(&numbers.first, &numbers.second);
-    return numbers;
-  }
-
   /// "ProgramLog", "CUBIN" or "PTX".
   std::string fetch(Handle program, const std::string& what) const {
     int (*size_of)(Handle, std::size_t*) = library["nvrtcGet" + what + "Size"];
@@ -47,19 +42,47 @@ struct Nvrtc {
     copy(program, text.data());
     return text;
   }
+};
+
+/// What a cache key needs to know of NVRTC. The cache remembers it, so that a machine without NVRTC can still
+/// form the keys of what was compiled elsewhere.
+class Release {
+ public:
+  explicit Release(const DiskCache& cache) {
+    constexpr const char* kRecord = "nvrtc.compiler";
+    const std::optional<std::string> recorded = cache.read(kRecord);
+    text_ = can_compile() ? describe(immortal<Nvrtc>()) : recorded.value_or("");
+    if (!text_.empty() && text_ != recorded) cache.write(kRecord, text_);
+    std::istringstream words(text_);
+    words >> version_.first >> version_.second;
+    for (int architecture = 0; words >> architecture;) architectures_.push_back(architecture);
+  }
+
+  std::pair<int, int> version() const { return version_; }
 
   /// The newest that is no newer than the GPU.
   int architecture_for(int compute_capability) const {
-    int count = 0;
-    architecture_count(&count);
-    std::vector<int> known(count);
-    architectures(known.data());
-    std::erase_if(known, [&](int architecture) { return architecture > compute_capability; });
-    if (known.empty())
+    int best = 0;
+    for (const int known : architectures_) best = known <= compute_capability ? std::max(best, known) : best;
+    if (best == 0 && !text_.empty())
       fail<DeviceError>("this NVRTC is too new for a GPU of sm_{}. Install an older CUDA Toolkit.",
                         compute_capability);
-    return *std::max_element(known.begin(), known.end());
+    return best;
   }
+
+ private:
+  static std::string describe(const Nvrtc& nvrtc) {
+    int count = 0;
+    nvrtc.architecture_count(&count);
+    std::vector<int> numbers(2 + count);
+    nvrtc.version(numbers.data(), &numbers[1]);
+    nvrtc.architectures(numbers.data() + 2);
+    return join(collect(numbers, [](int number) { return std::to_string(number); }), " ");
+  }
+
+  std::string text_;
+  std::pair<int, int> version_;
+  std::vector<int> architectures_;
 };
 
 struct Request {
@@ -67,6 +90,7 @@ struct Request {
   std::vector<std::string> options;
   std::vector<std::string> names{};
   bool is_cached = true;
+  bool is_generated = false;
 };
 
 /// A line for the symbol of each name, and then the binary.
@@ -95,20 +119,32 @@ std::string run(const Nvrtc& nvrtc, const Request& request, bool native) {
 }
 
 std::string through_cache(Request request, int compute_capability, const Settings& settings) {
-  const Nvrtc& nvrtc = immortal<Nvrtc>();
-  const int architecture = nvrtc.architecture_for(compute_capability);
+  const DiskCache cache(settings);
+  const Release release(cache);
+  const int architecture = release.architecture_for(compute_capability);
   const bool native = architecture == compute_capability;
   request.options.insert(request.options.begin(),
                          fmt::format("-arch={}_{}", native ? "sm" : "compute", architecture));
-  if (!request.is_cached) return run(nvrtc, request, native);
-  const DiskCache cache(settings);
-  const auto [major, minor] = nvrtc.release();
+  if (request.is_generated && release.version() >= std::pair(12, 4))
+    request.options.emplace_back("--minimal");
+  const auto [major, minor] = release.version();
   const std::string name = cache_key({request.source, join(request.options), join(request.names),
                                       fmt::format("{}.{}", major, minor)}) +
                            ".cubin";
-  if (std::optional<std::string> cached = cache.read(name)) return *cached;
-  std::string entry = run(nvrtc, request, native);
-  cache.write(name, entry);
+  if (std::optional<std::string> cached = request.is_cached ? cache.read(name) : std::nullopt) return *cached;
+  if (!can_compile()) {
+    fail<DeviceError>(
+        "NVRTC (libnvrtc.so.13 or .12) was not found, and {}. Or install the CUDA Toolkit, or put its "
+        "libraries "
+        "in LD_LIBRARY_PATH.",
+        cache.describe_miss(fmt::format("gpu_arch=sm_{}", compute_capability)));
+  }
+  // The Toolkit's headers go with its version, so where they lie is no part of the key.
+  if (!request.is_generated) {
+    for (const std::string& folder : header_folders()) request.options.push_back("-I" + folder);
+  }
+  std::string entry = run(immortal<Nvrtc>(), request, native);
+  if (request.is_cached) cache.write(name, entry);
   return entry;
 }
 
@@ -129,23 +165,30 @@ bool reads_own_headers(const std::string& source, const std::vector<std::string>
 
 std::string compile(const std::string& source, int compute_capability, const Settings& settings) {
   // FMAs are placed already.
-  Request request{source, {"-std=c++17", "--fmad=false", "-default-device", "-w"}};
-  if (immortal<Nvrtc>().release() >= std::pair(12, 4)) request.options.emplace_back("--minimal");
-  return through_cache(std::move(request), compute_capability, settings);
+  return through_cache({.source = source,
+                        .options = {"-std=c++17", "--fmad=false", "-default-device", "-w"},
+                        .is_generated = true},
+                       compute_capability, settings);
 }
 
 NamedBinary compile_for_user(const std::string& source, const std::vector<std::string>& names,
                              const std::vector<std::string>& options, int compute_capability,
                              const Settings& settings) {
-  const auto folders = collect(header_folders(), [](const std::string& folder) { return "-I" + folder; });
-  NamedBinary result{through_cache({source, concatenated(options, std::array{"-default-device"}, folders),
-                                    names, !reads_own_headers(source, options)},
+  NamedBinary result{through_cache({source, concatenated(options, std::array{"-default-device"}), names,
+                                    !reads_own_headers(source, options)},
                                    compute_capability, settings)};
   while (result.symbols.size() < names.size()) {
     result.symbols.push_back(result.binary.substr(0, result.binary.find('\n')));
     result.binary.erase(0, result.symbols.back().size() + 1);
   }
   return result;
+}
+
+std::string nvrtc_version() {
+  int major = 0;
+  int minor = 0;
+  immortal<Nvrtc>().version(&major, &minor);
+  return fmt::format("{}.{}", major, minor);
 }
 
 bool can_compile() {

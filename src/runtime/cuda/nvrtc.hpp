@@ -23,5 +23,7 @@ NamedBinary compile_for_user(const std::string& source, const std::vector<std::s
 
 /// Whether NVRTC can be loaded.
 bool can_compile();
+/// A DeviceError if it cannot.
+std::string nvrtc_version();
 
 }  // namespace symx::cuda

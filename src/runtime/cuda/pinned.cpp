@@ -17,7 +17,7 @@ constexpr std::int64_t kShareBytes = 128 << 10;  // for one thread
 constexpr std::int64_t kMostThreads = 12;        // more only get in each other's way
 
 std::byte* allocate_pinned(const Queue& queue, std::int64_t bytes) {
-  const ContextScope scope(queue.context);
+  const ContextScope scope(queue.context());
   std::byte* block = nullptr;
   const Status status = driver().allocate_pinned(&block, bytes, kPortableAndMapped);
   if (status == kOutOfMemory) return nullptr;
@@ -59,17 +59,17 @@ std::byte* PinnedMemory::obtain(std::int64_t bytes) { return allocate_pinned(que
 
 // Errors are ignored: at the end of a process the driver may be gone.
 void PinnedMemory::surrender(std::byte* block) noexcept {
-  const ContextScope scope(queue_.context);
-  driver().free_pinned(block);
+  const ContextScope scope(queue_.context());
+  if (!is_lost_to_fork()) driver().free_pinned(block);
 }
 
 std::byte* MappedMemory::obtain(std::int64_t /*bytes*/) {
   const std::lock_guard lock(blocks_mutex_);
   if (ready_.empty() && returned_.size() >= kBlocksToAnEvent / 2) {
-    const ContextScope scope(queue_.context);
+    const Turn turn(queue_);
     if (event_ == nullptr) event_ = make_event();
     wait_for(event_);
-    driver().check(driver().record_event(event_, queue_.stream), "record an event");
+    driver().check(driver().record_event(event_, queue_.stream()), "record an event");
     ready_ = std::exchange(waiting_, std::exchange(returned_, {}));
   }
   if (ready_.empty()) {
@@ -97,14 +97,13 @@ bool Courier::has_stops() {
 
 void Courier::upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) {
   const auto send = [&](std::byte* target, const std::byte* source, std::int64_t count) {
-    driver().check(driver().upload(target, source, count, queue_.stream), "copy to the GPU");
+    driver().check(driver().upload(target, source, count, queue_.stream()), "copy to the GPU");
   };
   const bool pageable = is_pageable(from_host);
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (!pageable || bytes < kLeastPipelinedBytes || !lock.try_lock() || !has_stops()) {
+  if (!pageable || bytes < kLeastPipelinedBytes || !has_stops()) {
     send(to, from_host, bytes);
     // The driver has staged pageable memory by now, but reads pinned memory whenever the stream gets there.
-    if (!pageable) wait_for(queue_.stream);
+    if (!pageable) wait_for(queue_.stream());
     return;
   }
   const std::int64_t piece = piece_of(bytes);
@@ -114,24 +113,23 @@ void Courier::upload(std::byte* to, const std::byte* from_host, std::int64_t byt
     wait_for(stop.event);
     copy_in_parallel(stop.memory, from_host + first, count);
     send(to + first, stop.memory, count);
-    driver().check(driver().record_event(stop.event, queue_.stream), "record an event");
+    driver().check(driver().record_event(stop.event, queue_.stream()), "record an event");
   }
 }
 
 void Courier::download(std::byte* to_host, const std::byte* from, std::int64_t bytes) {
   const auto fetch = [&](std::byte* target, const std::byte* source, std::int64_t count) {
-    driver().check(driver().download(target, source, count, queue_.stream), "copy from the GPU");
+    driver().check(driver().download(target, source, count, queue_.stream()), "copy from the GPU");
   };
-  std::unique_lock lock(mutex_, std::defer_lock);
-  if (bytes < kLeastPipelinedBytes || !is_pageable(to_host) || !lock.try_lock() || !has_stops()) {
+  if (bytes < kLeastPipelinedBytes || !is_pageable(to_host) || !has_stops()) {
     fetch(to_host, from, bytes);
-    return wait_for(queue_.stream);
+    return wait_for(queue_.stream());
   }
   const std::int64_t piece = piece_of(bytes);
   for (std::int64_t first = 0; first < bytes + piece; first += piece) {
     if (const Stop& next = stops_[first / piece % 2]; first < bytes) {
       fetch(next.memory, from + first, std::min(piece, bytes - first));
-      driver().check(driver().record_event(next.event, queue_.stream), "record an event");
+      driver().check(driver().record_event(next.event, queue_.stream()), "record an event");
     }
     if (const Stop& last = stops_[1 - first / piece % 2]; first > 0) {
       wait_for(last.event);

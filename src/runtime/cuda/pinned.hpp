@@ -5,33 +5,34 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/cuda/replay.hpp"
+#include "runtime/backend.hpp"
+#include "runtime/cuda/queue.hpp"
 
 namespace symx::cuda {
 
 /// For the user's arrays.
 class PinnedMemory final : public MemoryPool {
  public:
-  explicit PinnedMemory(const Queue& queue) : MemoryPool(Device::cpu(), 0, 256 << 20), queue_(queue) {}
+  explicit PinnedMemory(Queue& queue) : MemoryPool(Device::cpu(), 0, 256 << 20), queue_(queue) {}
 
  private:
   std::byte* obtain(std::int64_t bytes) override;
   void surrender(std::byte* block) noexcept override;
 
-  const Queue& queue_;
+  Queue& queue_;
 };
 
 /// Backend::mapped_memory. A block that is given back may still be read, so it waits for an event, which many
 /// share.
 class MappedMemory final : public MemoryPool {
  public:
-  MappedMemory(int ordinal, const Queue& queue) : MemoryPool(Device::gpu(ordinal), 0, 0), queue_(queue) {}
+  MappedMemory(int ordinal, Queue& queue) : MemoryPool(Device::gpu(ordinal), 0, 0), queue_(queue) {}
 
  private:
   std::byte* obtain(std::int64_t bytes) override;
   void surrender(std::byte* block) noexcept override;
 
-  const Queue& queue_;
+  Queue& queue_;
   std::mutex blocks_mutex_;
   std::vector<std::byte*> ready_;
   std::vector<std::byte*> waiting_;  // for the event
@@ -40,11 +41,11 @@ class MappedMemory final : public MemoryPool {
 };
 
 /// The driver copies pageable memory through its own buffers, on one thread. This fills or empties one buffer
-/// on several threads while the GPU is at the other. The context must be current, and the host's memory is
+/// on several threads while the GPU is at the other. Calls come within a Turn, and the host's memory is
 /// free when a call returns.
 class Courier {
  public:
-  explicit Courier(const Queue& queue) : queue_(queue) {}
+  explicit Courier(Queue& queue) : queue_(queue) {}
 
   void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes);
   void download(std::byte* to_host, const std::byte* from, std::int64_t bytes);
@@ -58,8 +59,7 @@ class Courier {
   /// False if there is no memory for them.
   bool has_stops();
 
-  const Queue& queue_;
-  std::mutex mutex_;
+  Queue& queue_;
   std::array<Stop, 2> stops_;
 };
 

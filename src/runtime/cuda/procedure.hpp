@@ -15,12 +15,15 @@ struct Gpu {
                                         const Settings& settings) {
     return load({{std::move(source), std::move(names)}}, settings);
   }
+  const GpuModule& strided_copier(const Settings& settings);
 
   Backend& backend;
   Queue& queue;
   int compute_capability;
   ModuleCache modules{};
   Cublas cublas{};
+  std::mutex copier_mutex{};
+  std::shared_ptr<const GpuModule> copier{};
 };
 
 /// Starts it at its first use.
@@ -31,10 +34,10 @@ class GpuProcedure : public Procedure {
   GpuProcedure(Gpu& device, const RoutineCall& call) : gpu_(device), call_(call) {}
 
   void run(Addresses addresses, std::byte* scratch, const Settings& /*settings*/) const final {
-    const ContextScope scope(gpu_.queue.context);
-    submit(gpu_.queue.stream, addresses, scratch);
+    const Turn turn(gpu_.queue);
+    submit(gpu_.queue.stream(), addresses, scratch);
   }
-  /// The context is current. The stream is the queue's own, unless this can be replayed.
+  /// Within a Turn. The stream is the queue's, unless this can be replayed.
   virtual void submit(Stream stream, Addresses addresses, std::byte* scratch) const = 0;
 
  protected:
@@ -48,7 +51,10 @@ std::unique_ptr<Procedure> prepare_fft(Gpu& gpu, const RoutineCall& call);
 std::unique_ptr<Procedure> prepare_sort(Gpu& gpu, const RoutineCall& call, const Settings& settings);
 std::unique_ptr<Procedure> prepare_user_op(Gpu& gpu, const RoutineCall& call, const Settings& settings);
 
+void copy_strided(Gpu& gpu, const View& from, const View& to);
+
 // These need no GPU.
+std::string strided_copy_source();
 std::string sort_source(DType dtype);
 std::string batch_source();
 std::string lu_source(DType dtype);

@@ -36,8 +36,7 @@ class Recording {
  public:
   Recording(const ReplayTarget& target, Calls calls, const Settings& settings)
       : target_(target), calls_(std::move(calls)) {
-    Stream recorder = target.queue.recorder;
-    const std::lock_guard lock(target.queue.recorder_mutex);
+    Stream recorder = target.queue.recorder();
     driver().check(driver().begin_capture(recorder, kRelaxedCapture), "record a CUDA graph");
     const auto end = [&] {
       GraphHandle graph = nullptr;
@@ -62,6 +61,12 @@ class Recording {
 
   const Calls& calls() const { return calls_; }
 
+  /// For when the driver may not be called.
+  void abandon() {
+    std::ignore = graph_.release();
+    std::ignore = executable_.release();
+  }
+
   /// Launches that are in flight keep the arguments that they had.
   void patch(Calls& calls) {
     for (std::size_t i = 0; i < calls.size(); ++i) {
@@ -83,7 +88,7 @@ class Recording {
   }
 
   void launch() const {
-    driver().check(driver().launch_graph(executable_.get(), target_.queue.stream), "launch a CUDA graph");
+    driver().check(driver().launch_graph(executable_.get(), target_.queue.stream()), "launch a CUDA graph");
   }
 
  private:
@@ -110,13 +115,14 @@ class GraphReplayer final : public Replayer {
   GraphReplayer(const GraphReplayer&) = delete;
   GraphReplayer& operator=(const GraphReplayer&) = delete;
   ~GraphReplayer() override {
-    const ContextScope scope(target_.queue.context);
+    const ContextScope scope(target_.queue.context());
+    if (is_lost_to_fork())
+      std::for_each(recordings_.begin(), recordings_.end(), std::mem_fn(&Recording::abandon));
     recordings_.clear();
   }
 
   void run(Calls calls, std::int64_t times, const Settings& settings) override {
-    const ContextScope scope(target_.queue.context);
-    const std::lock_guard lock(mutex_);
+    const Turn turn(target_.queue);
     const auto fits = [&](const Calls& other) { return differ_only_in_kernels(calls, other); };
     const auto is_equal = [&](const Calls& other) { return are_equal(calls, other); };
     const auto find = [&](const auto& matches) {
@@ -128,7 +134,7 @@ class GraphReplayer final : public Replayer {
     } else if (const auto close = find(fits); close == recordings_.end()) {
       // Recording costs many launches, so it waits for a list that recurs. Running one first also lets a
       // library set itself up, which it could not while it is recorded.
-      for (const DeviceCall& call : calls) target_.submit(call, target_.queue.stream, settings);
+      for (const DeviceCall& call : calls) target_.submit(call, target_.queue.stream(), settings);
       if (--times == 0 && std::none_of(recent_.begin(), recent_.end(), fits))
         return remember(std::move(calls));
       recordings_.emplace_front(target_, std::move(calls), settings);
@@ -151,7 +157,6 @@ class GraphReplayer final : public Replayer {
   }
 
   ReplayTarget target_;
-  std::mutex mutex_;
   std::list<Recording> recordings_;  // the last used first
   std::deque<Calls> recent_;         // that were not recorded
 };

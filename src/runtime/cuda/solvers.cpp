@@ -56,14 +56,17 @@ class Solver : public GpuProcedure {
  protected:
   template <class... A>
   void solver(const std::string& name, A... arguments) const {
-    Cusolver::of(gpu_).call(dtype_, name, arguments...);
+    Cusolver& library = Cusolver::of(gpu_);
+    const Turn turn(gpu_.queue);
+    library.use_stream(gpu_.queue.stream());
+    library.call(dtype_, name, arguments...);
   }
 
   /// The same for cuBLAS, and never with TF32.
   template <class... A>
   void blas(const char* name, A... arguments) const {
     int (*routine)(void*, A...) = Cublas::routine(dtype_, name);
-    gpu_.cublas.with_handle(gpu_.queue.stream, Math::stable, "solve with cuBLAS",
+    gpu_.cublas.with_handle(gpu_.queue.stream(), Math::stable, "solve with cuBLAS",
                             [&](void* handle) { return routine(handle, arguments...); });
   }
 
@@ -185,7 +188,7 @@ class Batched final : public Solver {
     const auto result = [&](std::size_t k) { return first.result(k).bytes; };
     const auto pointers_to = [&](std::size_t k) {
       std::byte* const pointers = scratch + (k == 0 ? left_ : right_);
-      kernels_->launch_on(gpu_.queue.stream, kPointAtEntries, ceil_div(count, kBlock), kBlock, pointers,
+      kernels_->launch_on(gpu_.queue.stream(), kPointAtEntries, ceil_div(count, kBlock), kBlock, pointers,
                           first.array(k).bytes, call_.cores[k].bytes(), count);
       return pointers;
     };
@@ -217,7 +220,8 @@ class Batched final : public Solver {
   void copy_matrices(std::byte* to, const std::byte* from, int side, int count, bool adjoint) const {
     const int parts = is_complex(dtype_) ? 2 : 1;
     const int total = count * side * n_ * parts;
-    kernels_->launch_on(gpu_.queue.stream, real_dtype(dtype_) == DType::float32 ? kCopySingles : kCopyDoubles,
+    kernels_->launch_on(gpu_.queue.stream(),
+                        real_dtype(dtype_) == DType::float32 ? kCopySingles : kCopyDoubles,
                         ceil_div(total, kBlock), kBlock, to, from, total, side, n_, parts, adjoint);
   }
 

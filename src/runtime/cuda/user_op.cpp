@@ -50,11 +50,12 @@ class ByKernel final : public GpuProcedure {
   const GpuModule& module_;
 };
 
-class OnHost final : public GpuProcedure {
+/// It holds no Turn, so the user's function may wait for other threads that use the GPU.
+class OnHost final : public Procedure {
  public:
-  using GpuProcedure::GpuProcedure;
+  OnHost(Gpu& gpu, const RoutineCall& call) : gpu_(gpu), call_(call) {}
 
-  void submit(Stream /*stream*/, Addresses addresses, std::byte* /*scratch*/) const override {
+  void run(Addresses addresses, std::byte* /*scratch*/, const Settings& /*settings*/) const override {
     const auto bytes_of = [&](std::size_t k) {
       return call_.cores[k].bytes() * (call_.cores[k].is_shared ? 1 : call_.count);
     };
@@ -69,6 +70,10 @@ class OnHost final : public GpuProcedure {
       if (bytes_of(k) > 0) gpu_.backend.upload(addresses[k], copies[k].data(), bytes_of(k));
     }
   }
+
+ private:
+  Gpu& gpu_;
+  const RoutineCall& call_;
 };
 
 }  // namespace
