@@ -121,7 +121,10 @@ class Frame {
     if (const auto* last = node.as<Final>()) return {value(node.operands[0]).run.finals[last->entry]};
     if (const auto* past = node.as<Recall>()) {
       const auto step = greatest(array(node.operands[1])).as<std::int64_t>();
-      return {value(node.operands[0]).run.history.at(step)[past->entry]};
+      const auto& history = value(node.operands[0]).run.history;
+      if (!history.contains(step))
+        fail_at<ValueError>(node.origin, "step {} is recalled, but was not taken.", step);
+      return {history.at(step)[past->entry]};
     }
     const Shape shape = values_of(machine_.shapes.shape(var));
     if (const auto* stacked = node.as<Stacked>()) {

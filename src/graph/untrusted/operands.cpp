@@ -90,10 +90,11 @@ class OperandCheck {
     const int rank = has_positions(Scatter::kPositions);
     has_dtype(x_[Scatter::kValues], x_[0].dtype());
     demand(x_[Scatter::kValues].rank() <= rank, "the values outrank the positions");
-    constexpr std::array kCombiners{Op::add, Op::minimum, Op::maximum, Op::bit_or, Op::bit_and};
-    demand(!scatter.combine ||
-               (contains(kCombiners, *scatter.combine) && info(*scatter.combine).accepts(x_[0].dtype())),
-           "elements cannot be combined so");
+    const DType dtype = x_[0].dtype();
+    const std::vector<Op> combiners = dtype == DType::boolean ? std::vector{Op::add, Op::bit_or, Op::bit_and}
+                                      : is_complex(dtype)     ? std::vector{Op::add}
+                                                          : std::vector{Op::add, Op::minimum, Op::maximum};
+    demand(!scatter.combine || contains(combiners, *scatter.combine), "elements cannot be combined so");
   }
   void operator()(const Search& /*search*/) const {
     exactly(2);
@@ -104,9 +105,7 @@ class OperandCheck {
   void operator()(const Reduce& reduce) const {
     exactly(1);
     has_axes(reduce.axes);
-    demand(reduce.reducer < Reducer::recurrence ||
-               (reduce.reducer > Reducer::recurrence && !is_complex(x_[0].dtype())),
-           "the reduction does not take that dtype");
+    demand(reduce.reducer != Reducer::recurrence, "there is no such reduction");
   }
   void operator()(const Prefix& prefix) const {
     demand(prefix.reducer <= Reducer::recurrence, "there is no such running total");

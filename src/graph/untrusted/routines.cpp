@@ -154,11 +154,9 @@ void check_routine_extents(const Node& node, CallShapes& shapes) {
     const auto lu = std::span(cores).last(4);
     demand(lu[1] == lu[0] && lu[2][0] == lu[0][0], "the factors do not fit their matrix");
   }
-  for (std::size_t axis = 0; axis < routine.numbers.size(); ++axis) {
-    const std::int64_t start = value_of(routine.numbers[axis]);
-    demand(start >= 0 && start <= cores[0][axis] + cores[1][axis] - 1 - results[0][axis],
-           "a window lies outside its convolution");
-  }
+  for (const Var& start : routine.numbers)
+    demand(value_of(start) >= -kMaxElements && value_of(start) <= kMaxElements,
+           "a window starts too far away");
   const bool fit = spec.kind == kConvolve || (spec.kind == kIrfft    ? cores[0][0] == results[0][0] / 2 + 1
                                               : spec.kind == kEinsum ? results[0] == einsum_core(spec, cores)
                                                                      : results == result_cores(spec, cores));
