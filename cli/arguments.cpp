@@ -90,11 +90,13 @@ sx::Array Outlines::make(sx::DType dtype, const sx::Shape& shape) {
       strides.push_back(size);
       overflows |= __builtin_mul_overflow(size, extent, &size);
     }
-    void* block = overflows ? nullptr : std::calloc(std::max<std::int64_t>(size, 1), sizeof(T));
-    if (block == nullptr)
-      throw UsageError("there is no room for an array of the shape " + to_string(shape) + ".");
-    blocks_.emplace_back(block, std::free);
-    return sx::Array::view(static_cast<T*>(block), shape, column_major_ ? strides : sx::Shape());
+    if (overflows || size > std::int64_t{1} << 48)
+      throw UsageError("the shape " + to_string(shape) + " is too large.");
+    // A single element may be read.
+    if (size <= 1) return sx::Array::zeros(shape, dtype);
+    const std::int64_t address = next_address_;
+    next_address_ += (size * std::int64_t{sizeof(T)} / 4096 + 1) * 4096;
+    return sx::Array::view(reinterpret_cast<T*>(address), shape, column_major_ ? strides : sx::Shape());
   });
 }
 

@@ -1,8 +1,6 @@
 // Turns the words of a command line into a function's arguments.
 #pragma once
 
-#include <cstdlib>
-#include <memory>
 #include <string>
 #include <symx/symx.hpp>
 #include <vector>
@@ -14,7 +12,7 @@ struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Arrays that have a shape and a layout, but whose memory is never touched.
+/// Arrays that have a shape and a layout, at made-up addresses that do not overlap.
 class Outlines {
  public:
   explicit Outlines(bool column_major) : column_major_(column_major) {}
@@ -22,7 +20,7 @@ class Outlines {
 
  private:
   bool column_major_;
-  std::vector<std::unique_ptr<void, void (*)(void*)>> blocks_;
+  std::int64_t next_address_ = 4096;
 };
 
 /// A word for each input: a .npy file, or a number for a scalar. Or one .npz file, with the inputs' names.

@@ -39,6 +39,11 @@ void check_outputs(const Request& request, std::size_t count) {
     if (!taken.insert(fs::weakly_canonical(fs::absolute(output))).second)
       throw UsageError("'" + output + "' is named twice, and would lose what it holds.");
   }
+  for (const std::string& argument : request.arguments) {
+    std::error_code absent;
+    if (fs::equivalent(argument, request.saved, absent))
+      throw UsageError("--save would overwrite the argument '" + argument + "'.");
+  }
   for (const fs::path& path : taken) {
     if (!fs::is_directory(path.parent_path()))
       throw UsageError("there is no folder for '" + path.string() + "'.");

@@ -20,7 +20,8 @@ symx_buffer symx_fortran_array(const CFI_cdesc_t* array) {
   const CFI_index_t bytes = (CFI_index_t)array->elem_len;
   for (int axis = 0; axis < array->rank && buffer.dtype != 0; ++axis) {
     if (array->dim[axis].sm % bytes != 0) buffer.dtype = 0;
-    buffer.shape[axis] = array->dim[axis].extent;
+    /* gfortran gives a(4:1) the extent -2. */
+    buffer.shape[axis] = array->dim[axis].extent > 0 ? array->dim[axis].extent : 0;
     buffer.strides[axis] = array->dim[axis].sm / bytes;
   }
   return buffer;

@@ -113,6 +113,35 @@ TEST_P(BorrowedMemory, MayBeTheFieldsOfRecords) {
   EXPECT_TRUE(holds(records, Doubles{1, 0, 3, 2, 5, 4}));
 }
 
+TEST(BorrowedBlocks, AreRefusedJustIfTheyShareAnElement) {
+  const sx::Flags interpreted("mode=reference,device=cpu");
+  const Array storage = counting({200});
+  Random random(1);
+  const auto block = [&] {
+    return view_of(storage, random.between(60, 100), {random.between(1, 4), random.between(1, 3)},
+                   {random.one_of<int>({-20, 10, 12}), random.between(1, 3)});
+  };
+  for (int trial = 0; trial < 300; ++trial) {
+    const sx::Shared a = sx::shared_view(block()), b = sx::shared_view(block());
+    const sx::Function f = sx::function({}, sx::Vars{}, {.updates = {{a, a}, {b, b}}});
+    const Doubles others = b.get_value().to_vector<double>();
+    const Doubles own = a.get_value().to_vector<double>();
+    if (std::ranges::find_first_of(own, others) != own.end()) {
+      EXPECT_ERROR(ValueError, f(), "overlaps");
+    } else {
+      EXPECT_NO_THROW(f());
+    }
+  }
+}
+
+TEST_P(BorrowedMemory, TheLaterOfTwoDestinationsWins) {
+  const Var x = sx::vector<double>();
+  const Array storage = counting({3}).to(sx::current_device());
+  sx::function({x}, {x + 1, 10 * x})
+      .into({view_of(storage, 0, {2}, {1}), view_of(storage, 1, {2}, {1})}, Doubles{1, 2});
+  EXPECT_TRUE(holds(storage, Doubles{2, 10, 20}));
+}
+
 TEST_P(BorrowedMemory, IsUnchangedByACallThatThrows) {
   const Array storage = counting({3}).to(sx::current_device());
   const sx::Shared u = sx::shared_view(storage, "u"), twin = sx::shared_view(storage, "twin");

@@ -1,4 +1,4 @@
-"""The symx command, and machines without a compiler. The arguments are the command and the examples' folder."""
+"""The symx command, and machines without a compiler. It takes the command and the folder of examples."""
 
 import ctypes.util
 import os
@@ -52,7 +52,9 @@ class Command(CommandTest):
         self.assertRegex(text, r"(?s)cpu_level=.*OpenBLAS.*C\+\+ +not found.*math=fast.*To install.*g\+\+")
 
     def test_show_runs_nothing_and_needs_no_trust(self):
-        self.assertRegex(self.symx("show", "f.symx"), r"input   u: float64\(\?, \?\)\ninput   dt: float64\(\)")
+        self.assertRegex(
+            self.symx("show", "f.symx"), r"input   u: float64\(\?, \?\)\ninput   dt: float64\(\)"
+        )
         self.assertIn("code of cube(v)", self.symx("show", FIXTURE))
         self.assertIn("trust", self.symx("run", FIXTURE, status=1))
         self.assertIn(" 0 entries", self.symx("cache"))
@@ -76,6 +78,7 @@ class Command(CommandTest):
             (["u.npy", "u.npy"], 1, "rank 0"),
             (["u.npy", "1", "-o", "a.npy"], 2, "2 outputs"),
             (["u.npy", "1", "-o", "a.npy", "-o", "./f.symx"], 2, "named twice"),
+            (["u.npy", "1", "--save", "u.npy"], 2, "overwrite"),
             (["u.npy", "1", "-o", "no/a.npz"], 2, "no folder"),
             (["u.npy", "1", "--flags", "devise=gpu"], 1, "Did you mean 'device'"),
         ]:
@@ -89,8 +92,14 @@ class Command(CommandTest):
         self.assertRegex(self.symx("cache", "clear"), "loses [1-9]")
         self.assertIn(" 0 entries", self.symx("cache"))
 
+    def test_compile_takes_shapes_beyond_this_machines_memory(self):
+        self.assertRegex(self.symx("compile", "f.symx", "1000000x1000000", "1"), "^[1-9]")
+
     def test_compile_needs_a_cache_to_write(self):
-        self.assertIn("kernel cache", self.symx("compile", "f.symx", "9x9", "1", "--flags", "cache_dir=u.npy/c", status=1))
+        self.assertIn(
+            "kernel cache",
+            self.symx("compile", "f.symx", "9x9", "1", "--flags", "cache_dir=u.npy/c", status=1),
+        )
 
 
 class WithoutACompiler(CommandTest):
@@ -110,7 +119,11 @@ class WithoutACompiler(CommandTest):
         self.env["PATH"] = ""
         # The loader finds this first, and it has none of NVRTC's functions.
         (self.folder / "lib").mkdir()
-        libm = next(w for w in Path("/proc/self/maps").read_text().split() if w.endswith(ctypes.util.find_library("m")))
+        libm = next(
+            w
+            for w in Path("/proc/self/maps").read_text().split()
+            if w.endswith(ctypes.util.find_library("m"))
+        )
         (self.folder / "lib" / "libnvrtc.so.13").symlink_to(libm)
         self.env["LD_LIBRARY_PATH"] = f"{self.folder / 'lib'}:{self.env.get('LD_LIBRARY_PATH', '')}"
         self.start("/bin/chmod", "-R", "a-w", "cache")
@@ -138,7 +151,9 @@ class WithoutACompiler(CommandTest):
             self.skipTest("there is no NVRTC")
         self.use("device=gpu,gpu_arch=sm_80")
         self.assertRegex(self.symx("compile", "f.symx", "60x40", "0.5"), "^[1-9]")
-        self.assertIn("sm_90", self.symx("compile", "f.symx", "9x9", "1", "--flags", "gpu_arch=sm_70", status=1))
+        self.assertIn(
+            "sm_90", self.symx("compile", "f.symx", "9x9", "1", "--flags", "gpu_arch=sm_70", status=1)
+        )
         self.move_to_the_node()
         self.assertRegex(self.symx("compile", "f.symx", "60x40", "0.5"), "^0 compilations")
         message = self.symx("compile", "f.symx", "60x40", "0.5", "--flags", "gpu_arch=sm_90", status=1)
@@ -152,7 +167,10 @@ class WithoutACompiler(CommandTest):
         self.start("/usr/bin/env", "CUDA_VISIBLE_DEVICES=", COMMAND, "compile", "f.symx", "60x40", "0.5")
         self.move_to_the_node()
         self.assert_runs()
-        self.assertIn("gpu_arch names sm_75", self.symx("run", "f.symx", "u.npy", "1", "--flags", "gpu_arch=75", status=1))
+        self.assertIn(
+            "gpu_arch names sm_75",
+            self.symx("run", "f.symx", "u.npy", "1", "--flags", "gpu_arch=75", status=1),
+        )
 
 
 if __name__ == "__main__":

@@ -42,6 +42,10 @@ program fortran_test
   call f%set_shared("time", symx_array(wide_truth), status)
   call expect(status == symx_type_error, "a type that has no dtype")
 
+  call later%load("diffusion.symx")
+  call later%run([symx_array(field(4:one, :)), symx_array(one)], [symx_array(out(9:one, 1:7)), symx_array(total)])
+  call expect(abs(total) < 1e-300_real64, "empty sections")
+
   call f%save("diffusion_later.symx")
   call later%load("diffusion_later.symx")
   call later%get_shared("time", symx_array(time))

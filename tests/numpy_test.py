@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 PROGRAM = sys.argv.pop(1)
-CODES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()
+CODES = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "c8", "c16"]
 
 
 def sample(code, shape, order="C"):
@@ -80,7 +80,9 @@ class Files(unittest.TestCase):
 
     def test_an_archive_written_to_a_pipe(self):
         script = "import numpy, sys; numpy.savez_compressed(sys.stdout.buffer, a=numpy.arange(5))"
-        (path := self.folder / "piped.npz").write_bytes(subprocess.check_output([sys.executable, "-c", script]))
+        (path := self.folder / "piped.npz").write_bytes(
+            subprocess.check_output([sys.executable, "-c", script])
+        )
         self.assert_archive(path, {"a": np.arange(5)})
 
     def test_what_has_no_dtype_is_named(self):

@@ -89,8 +89,27 @@ TEST(Compiler, IsNotNeededOnceTheCacheIsWarm) {
   const fs::path compiler = write_script(home, R"(exec c++ "$@")");
   const Environment variables{{"SYMX_FLAGS", "cxx=" + compiler.string()}};
   EXPECT_THAT(run_probe(home, variables), computes_by_compiling());
+  // An upgrade, which compiles something else.
+  write_script(home, R"(exec c++  "$@")");
+  EXPECT_THAT(run_probe(home, {{"SYMX_FLAGS", "floatX=float32,cxx=" + compiler.string()}}),
+              computes_by_compiling());
   fs::remove(compiler);
   EXPECT_THAT(run_probe(home, variables), computes_from_cache());
+}
+
+TEST(Compiler, IsNotNeededWhenAWarmedScaleTurnsZero) {
+  const ScratchFolder home;
+  const fs::path compiler = write_script(home, R"(exec c++ "$@")");
+  const sx::Flags flags("device=cpu,cxx=" + compiler.string() + ",cache_dir=" + home.path().string());
+  const Var s = sx::scalar<double>(), t = sx::scalar<double>(), a = sx::matrix<double>();
+  const sx::Function f = sx::function({s, t, a}, s * matmul(a, a) + t * a);
+  const Array ones(Doubles(10000, 1), {100, 100});
+  f.compile(0.5, 0.0, ones);
+  fs::remove(compiler);
+  for (const double first : {0, 2}) {
+    for (const double second : {0, 3})
+      EXPECT_TRUE(holds(f(first, second, ones), Doubles(10000, 100 * first + second)));
+  }
 }
 
 SUITE_ON_COMPILED_BACKENDS(DiskCache);

@@ -171,6 +171,7 @@ TEST(SavedFlags, YieldToTheLoadersAndNameNoProgram) {
   EXPECT_EQ(through_a_file(f)(Doubles{1, 2}, 9).item<double>(), 2);
   EXPECT_THAT(to_string(through_a_file(f)), Not(HasSubstr("/no")));
   EXPECT_ERROR(IndexError, through_a_file(f, {.flags = "\"bounds=check\""})(Doubles{1, 2}, 9), "9");
+  EXPECT_EQ(through_a_file(through_a_file(f, {.flags = "bounds=check"}))(Doubles{1, 2}, 9).item<double>(), 2);
   EXPECT_ERROR(ValueError, through_a_file(f, {.flags = "bonds=check"}), "LoadOptions::flags", "bounds");
 }
 

@@ -99,6 +99,22 @@ TEST_P(Fork, TheCpuWorksInAChildWhateverOtherThreadsWereDoing) {
   }
 }
 
+TEST_P(Fork, LetsACallFinishThatWaitsForAnotherThreadsCall) {
+  std::atomic<bool> has_begun = false;
+  const auto host = [&](const std::vector<Array>& /*inputs*/, const std::vector<Array>& results) {
+    has_begun = true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    std::jthread([&] {
+      *results[0].data<double>() = sx::function({}, Var(7.0), {.flags = "device=cpu"})().item<double>();
+    });
+  };
+  const sx::Function f = sx::function(
+      {}, sx::custom_op({.results = {{DType::float64, {}}}, .host = host}, {}), {.flags = "device=cpu"});
+  const std::jthread caller([&] { EXPECT_EQ(f().item<double>(), 7); });
+  while (!has_begun) std::this_thread::yield();
+  EXPECT_EQ(status_of_fork([] { _exit(0); }), 0);
+}
+
 TEST_P(Fork, TheGpuGivesAnErrorInAChildAndGoesOnInItsParent) {
   if (!sx::current_device().is_gpu()) GTEST_SKIP() << "This needs a GPU";
   const Var x = sx::vector<double>();

@@ -35,15 +35,30 @@ struct Registry {
   std::vector<ForkSafeMutex*> members;
 };
 
-void before_fork() {
-  // A custom operation that forks is within a call, whose locks other threads may be waiting for.
-  if (own.depth == 0) {
+void open_gate() {
+  forking = false;
+  gate.unlock();
+}
+
+/// A call may be waiting for one that the gate holds up, as a custom operation with threads of its own does.
+/// So the gate is by turns shut and open, for longer each time.
+void close_gate() {
+  using Clock = std::chrono::steady_clock;
+  for (std::chrono::milliseconds patience(20);; patience *= 2) {
     gate.lock();
     forking = true;
-    for (const Count& count : counts) {
-      while (count.delays > 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+    for (const auto deadline = Clock::now() + patience; Clock::now() < deadline;) {
+      if (std::ranges::all_of(counts, [](const Count& count) { return count.delays == 0; })) return;
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
+    open_gate();
+    std::this_thread::sleep_for(std::min(patience, std::chrono::milliseconds(200)));
   }
+}
+
+void before_fork() {
+  // A custom operation that forks is within a call, whose locks other threads may be waiting for.
+  if (own.depth == 0) close_gate();
   auto& registry = immortal<Registry>();
   registry.mutex.lock();
   for (ForkSafeMutex* member : registry.members) member->lock();
@@ -53,9 +68,7 @@ void after_fork() {
   auto& registry = immortal<Registry>();
   for (ForkSafeMutex* member : registry.members) member->unlock();
   registry.mutex.unlock();
-  if (own.depth > 0) return;
-  forking = false;
-  gate.unlock();
+  if (own.depth == 0) open_gate();
 }
 
 void in_child() {

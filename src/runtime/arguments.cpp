@@ -131,7 +131,7 @@ bool Bound::is_aligned(Device device) const {
 }
 
 bool Bound::can_scale() const {
-  if (!view_.shape.empty() || view_.device.is_gpu() || variable_->as<Input>() == nullptr) return false;
+  if (!is_host_scalar()) return false;
   const Scalar value = scalar();
   return value.is_finite() && value.as<bool>();
 }

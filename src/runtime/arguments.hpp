@@ -43,6 +43,9 @@ class Bound {
   bool travels_by_value(Device device) const;
   bool must_be_copied(Device device) const;
   bool is_aligned(Device device) const;
+  bool is_host_scalar() const {
+    return view_.shape.empty() && !view_.device.is_gpu() && variable_->is_one_of<Input>();
+  }
   bool can_scale() const;
   const Shape& strides_in_place() const { return view_.strides; }
 

@@ -54,7 +54,10 @@ std::span<T> list_of(T* buffers, int count) {
 
 Array array_of(const symx_buffer& buffer) {
   if (buffer.dtype < SYMX_BOOL || buffer.dtype > SYMX_COMPLEX128)
-    fail<TypeError>("a buffer has the dtype {}, which is no symx_dtype.", buffer.dtype);
+    fail<TypeError>(
+        "a buffer has the dtype {}, which is no symx_dtype. In Fortran, logicals must be of kind c_bool, and "
+        "a section must step by whole elements.",
+        buffer.dtype);
   if (buffer.rank < 0 || buffer.rank > SYMX_MAX_RANK || buffer.device < SYMX_HOST)
     fail<ValueError>("a buffer has the rank {} and the device {}.", buffer.rank, buffer.device);
   const std::span strides(buffer.strides, buffer.rank);

@@ -182,8 +182,11 @@ class Callable::Call {
   std::optional<BorrowedUpdates> borrowed_;
 };
 
-Callable::Callable(Definition definition, std::string flags)
-    : definition_(std::move(definition)), flags_(std::move(flags)), planner_(definition_) {
+Callable::Callable(Definition definition, std::string flags, std::string_view overrides)
+    : definition_(std::move(definition)),
+      own_flags_(std::move(flags)),
+      flags_(join_flags(own_flags_, overrides)),
+      planner_(definition_) {
   std::vector<bool> updated(definition_.graph.variables.size());
   for (const int variable : definition_.updated) updated[variable] = true;
   for (std::size_t i = definition_.input_count; i < updated.size(); ++i) {

@@ -16,10 +16,11 @@ class detail::Callable {
  public:
   using Arguments = std::span<const Passed>;
 
-  Callable(Definition definition, std::string flags);
+  /// The overrides win over the flags, but are not saved with them.
+  Callable(Definition definition, std::string flags, std::string_view overrides = {});
 
   const Definition& definition() const { return definition_; }
-  const std::string& flags() const { return flags_; }
+  const std::string& flags() const { return own_flags_; }
   Outputs call(Arguments arguments) const;
   void call_into(std::span<const Destination> destinations, Arguments arguments) const;
   void compile(std::span<const Destination> destinations, Arguments arguments) const;
@@ -48,6 +49,7 @@ class detail::Callable {
   std::shared_ptr<const Settings> settings() const;
 
   Definition definition_;
+  std::string own_flags_;
   std::string flags_;
   std::vector<Cell> cells_;  // in the order of locking, which is the same for every function
   bool borrows_ = false;

@@ -10,6 +10,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "core/support.hpp"
+
 namespace symx {
 namespace {
 
@@ -17,6 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kChecksumLength = 32;
 constexpr std::size_t kModulesKept = 64;
+constexpr std::size_t kCompilersKept = 32;
 
 fs::path default_folder() {
   const char* cache = std::getenv("XDG_CACHE_HOME");
@@ -96,6 +99,17 @@ bool DiskCache::write(const std::string& name, std::string_view contents) const 
         wanted_.string());
   }
   return false;
+}
+
+std::vector<std::string> DiskCache::compilers(const std::string& kind,
+                                              const std::optional<std::string>& present) const {
+  const std::string name = kind + ".compiler";
+  std::istringstream lines(read(name).value_or(""));
+  std::vector<std::string> known;
+  for (std::string line; known.size() < kCompilersKept && std::getline(lines, line);) known.push_back(line);
+  if (!present) return known;
+  if (!contains(known, *present)) write(name, *present + "\n" + join(known, "\n"));
+  return {*present};
 }
 
 std::string DiskCache::describe_miss(std::string_view target) const {

@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/backend.hpp"
 
@@ -33,6 +34,10 @@ class DiskCache {
   std::optional<std::string> read(const std::string& name) const;
   /// False if the entry could not be stored.
   bool write(const std::string& name, std::string_view contents) const;
+  /// The compilers whose entries will do: the one that is present, else all that have been, the newest first.
+  /// So a machine without one can form the keys of what was compiled elsewhere.
+  std::vector<std::string> compilers(const std::string& kind,
+                                     const std::optional<std::string>& present) const;
   /// For a machine with no compiler: which cache lacks kernels for the target, and what to do.
   std::string describe_miss(std::string_view target) const;
 

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t kMostPlans = 256;
 constexpr std::size_t kMostPlacedPlans = 4096;  // enough for an epoch of minibatches, which share one plan
+constexpr std::size_t kMostVariedScales = 4;
 
 template <class... P>
 bool has_any(const Graph& graph) {
@@ -198,9 +199,34 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
   return plan;
 }
 
+// A product takes a scalar for its scale only while that is finite and not 0, and a later call's may be
+// either.
 void Planner::precompile(const CallSite& call) {
-  symx::precompile(prepare(call).generate(call, Explain::no), target_of(call.device, call.settings),
-                   call.settings);
+  Prepared prepared = prepare(call);
+  std::vector<bool*> scales;
+  for (std::size_t i = 0; has_products_ && i < call.variables.size(); ++i) {
+    if (call.variables[i].is_host_scalar())
+      *scales.emplace_back(&prepared.signature.variables[i].can_scale) = true;
+  }
+  const std::string usual = prepared.generate(call, Explain::no).source;
+  std::erase_if(scales, [&](bool* can_scale) {
+    *can_scale = false;
+    const bool matters = prepared.generate(call, Explain::no).source != usual;
+    *can_scale = true;
+    return !matters;
+  });
+  const auto store = [&] {
+    symx::precompile(prepared.generate(call, Explain::no), target_of(call.device, call.settings),
+                     call.settings);
+  };
+  const std::size_t varied = std::min(scales.size(), kMostVariedScales);
+  for (unsigned choice = 0; choice < 1U << varied; ++choice) {
+    for (std::size_t k = 0; k < varied; ++k) *scales[k] = (choice >> k & 1) == 0;
+    store();
+  }
+  if (varied == scales.size()) return;
+  prepared.signature = signature_of(call);
+  store();
 }
 
 std::vector<Shape> Planner::result_shapes(const CallSite& call) const {

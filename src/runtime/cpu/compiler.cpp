@@ -23,20 +23,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Which build of the compiler this is, found without running it. The cache remembers the answer, so that a
-/// machine without the compiler can still form the keys of what was compiled elsewhere.
-std::string identify(const std::string& compiler, const Settings& settings) {
-  const DiskCache cache(settings);
-  const std::string record = cache_key({settings.cxx}) + ".compiler";
-  const std::optional<std::string> recorded = cache.read(record);
+/// Which build of the compiler this is, found without running it.
+std::optional<std::string> identify(const std::string& compiler) {
   const std::optional<fs::path> program = find_program(compiler);
   struct stat status {};
-  if (!program || stat(program->c_str(), &status) != 0) return recorded.value_or(compiler);
+  if (!program || stat(program->c_str(), &status) != 0) return std::nullopt;
   std::error_code ignored;
-  std::string identity =
-      fmt::format("{} {} {}", fs::canonical(*program, ignored).string(), status.st_size, status.st_mtime);
-  if (recorded != identity) cache.write(record, identity);
-  return identity;
+  return fmt::format("{} {} {}", fs::canonical(*program, ignored).string(), status.st_size, status.st_mtime);
 }
 
 /// What GCC does beyond this adds a quarter to its time, and nothing to these kernels' speed.
@@ -151,9 +144,15 @@ Compilation::Compilation(const std::string& source, const Target& target, const 
       libraries_{target.has_vector_math ? "-l:libmvec.so.1" : "-lm", "-lgcc"} {
   if (target.vector_bytes > 16)
     options_.emplace_back(target.vector_bytes == 64 ? "-march=x86-64-v4" : "-march=x86-64-v3");
-  const std::string identity = identify(compiler_, settings);
-  options_ = concatenated(std::move(options_), optimization_for(identity, settings.mode));
-  key_ = cache_key({source, join(options_), join(libraries_), identity, SYMX_PROCESSOR});
+  const DiskCache cache(settings);
+  std::vector<std::string> identities = cache.compilers(cache_key({settings.cxx}), identify(compiler_));
+  if (identities.empty()) identities.push_back(compiler_);
+  const std::vector<std::string> common = options_;
+  for (const std::string& identity : identities) {
+    options_ = concatenated(common, optimization_for(identity, settings.mode));
+    key_ = cache_key({source, join(options_), join(libraries_), identity, SYMX_PROCESSOR});
+    if (identities.size() > 1 && cache.read(key_ + ".so")) break;
+  }
 }
 
 SharedObject Compilation::load() const {

@@ -44,34 +44,13 @@ struct Nvrtc {
   }
 };
 
-/// What a cache key needs to know of NVRTC. The cache remembers it, so that a machine without NVRTC can still
-/// form the keys of what was compiled elsewhere.
+/// What a cache key needs to know of NVRTC.
 class Release {
  public:
-  explicit Release(const DiskCache& cache) {
-    constexpr const char* kRecord = "nvrtc.compiler";
-    const std::optional<std::string> recorded = cache.read(kRecord);
-    text_ = can_compile() ? describe(immortal<Nvrtc>()) : recorded.value_or("");
-    if (!text_.empty() && text_ != recorded) cache.write(kRecord, text_);
-    std::istringstream words(text_);
-    words >> version_.first >> version_.second;
-    for (int architecture = 0; words >> architecture;) architectures_.push_back(architecture);
-  }
-
-  std::pair<int, int> version() const { return version_; }
-
-  /// The newest that is no newer than the GPU.
-  int architecture_for(int compute_capability) const {
-    int best = 0;
-    for (const int known : architectures_) best = known <= compute_capability ? std::max(best, known) : best;
-    if (best == 0 && !text_.empty())
-      fail<DeviceError>("this NVRTC is too new for a GPU of sm_{}. Install an older CUDA Toolkit.",
-                        compute_capability);
-    return best;
-  }
-
- private:
-  static std::string describe(const Nvrtc& nvrtc) {
+  /// Its version, and then the architectures that it knows.
+  static std::optional<std::string> of_this_machine() {
+    if (!can_compile()) return std::nullopt;
+    const Nvrtc& nvrtc = immortal<Nvrtc>();
     int count = 0;
     nvrtc.architecture_count(&count);
     std::vector<int> numbers(2 + count);
@@ -80,7 +59,22 @@ class Release {
     return join(collect(numbers, [](int number) { return std::to_string(number); }), " ");
   }
 
-  std::string text_;
+  explicit Release(const std::string& text) {
+    std::istringstream words(text);
+    words >> version_.first >> version_.second;
+    for (int architecture = 0; words >> architecture;) architectures_.push_back(architecture);
+  }
+
+  std::pair<int, int> version() const { return version_; }
+
+  /// The newest that is no newer than the GPU, or 0.
+  int architecture_for(int compute_capability) const {
+    int best = 0;
+    for (const int known : architectures_) best = known <= compute_capability ? std::max(best, known) : best;
+    return best;
+  }
+
+ private:
   std::pair<int, int> version_;
   std::vector<int> architectures_;
 };
@@ -100,7 +94,12 @@ std::string run(const Nvrtc& nvrtc, const Request& request, bool native) {
   if (status != 0) fail<CompileError>("NVRTC cannot start: {}.", nvrtc.error_string(status));
   const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, nvrtc.destroy);
   for (const std::string& name : request.names) nvrtc.add_name(program, name.c_str());
-  const auto words = collect(request.options, [](const std::string& option) { return option.c_str(); });
+  // The Toolkit's headers go with its version, so where they lie is no part of the key.
+  std::vector<std::string> options = request.options;
+  if (!request.is_generated) {
+    for (const std::string& folder : header_folders()) options.push_back("-I" + folder);
+  }
+  const auto words = collect(options, [](const std::string& option) { return option.c_str(); });
   status = nvrtc.compile(program, static_cast<int>(words.size()), words.data());
   ++totals.compilations;
   if (status != 0) {
@@ -118,34 +117,37 @@ std::string run(const Nvrtc& nvrtc, const Request& request, bool native) {
   return lines + nvrtc.fetch(program, native ? "CUBIN" : "PTX");
 }
 
-std::string through_cache(Request request, int compute_capability, const Settings& settings) {
+std::string through_cache(const Request& given, int compute_capability, const Settings& settings) {
   const DiskCache cache(settings);
-  const Release release(cache);
-  const int architecture = release.architecture_for(compute_capability);
-  const bool native = architecture == compute_capability;
-  request.options.insert(request.options.begin(),
-                         fmt::format("-arch={}_{}", native ? "sm" : "compute", architecture));
-  if (request.is_generated && release.version() >= std::pair(12, 4))
-    request.options.emplace_back("--minimal");
-  const auto [major, minor] = release.version();
-  const std::string name = cache_key({request.source, join(request.options), join(request.names),
-                                      fmt::format("{}.{}", major, minor)}) +
-                           ".cubin";
-  if (std::optional<std::string> cached = request.is_cached ? cache.read(name) : std::nullopt) return *cached;
-  if (!can_compile()) {
-    fail<DeviceError>(
-        "NVRTC (libnvrtc.so.13 or .12) was not found, and {}. Or install the CUDA Toolkit, or put its "
-        "libraries "
-        "in LD_LIBRARY_PATH.",
-        cache.describe_miss(fmt::format("gpu_arch=sm_{}", compute_capability)));
+  const std::optional<std::string> present = Release::of_this_machine();
+  for (const std::string& text : cache.compilers("nvrtc", present)) {
+    const Release release(text);
+    const int architecture = release.architecture_for(compute_capability);
+    const bool native = architecture == compute_capability;
+    Request request = given;
+    request.options.insert(request.options.begin(),
+                           fmt::format("-arch={}_{}", native ? "sm" : "compute", architecture));
+    if (request.is_generated && release.version() >= std::pair(12, 4))
+      request.options.emplace_back("--minimal");
+    const auto [major, minor] = release.version();
+    const std::string name = cache_key({request.source, join(request.options), join(request.names),
+                                        fmt::format("{}.{}", major, minor)}) +
+                             ".cubin";
+    if (std::optional<std::string> cached = request.is_cached ? cache.read(name) : std::nullopt)
+      return *cached;
+    if (!present) continue;
+    if (architecture == 0)
+      fail<DeviceError>("this NVRTC is too new for a GPU of sm_{}. Install an older CUDA Toolkit.",
+                        compute_capability);
+    std::string entry = run(immortal<Nvrtc>(), request, native);
+    if (request.is_cached) cache.write(name, entry);
+    return entry;
   }
-  // The Toolkit's headers go with its version, so where they lie is no part of the key.
-  if (!request.is_generated) {
-    for (const std::string& folder : header_folders()) request.options.push_back("-I" + folder);
-  }
-  std::string entry = run(immortal<Nvrtc>(), request, native);
-  if (request.is_cached) cache.write(name, entry);
-  return entry;
+  fail<DeviceError>(
+      "NVRTC (libnvrtc.so.13 or .12) was not found, and {}. Or install the CUDA Toolkit, or put its "
+      "libraries in "
+      "LD_LIBRARY_PATH.",
+      cache.describe_miss(fmt::format("gpu_arch=sm_{}", compute_capability)));
 }
 
 /// Whether the source may read a file that can change without it.

@@ -56,11 +56,14 @@ class Reader {
     if (const Settings own = with_flags({}, options.flags, "its flags");
         !own.cxx.empty() || !own.cache_dir.empty())
       damaged("its flags name a program or a folder");
-    options.flags = join_flags(options.flags, options_.flags);
     for (const Json& update : list(document.at("updates"))) {
       const Var& variable = entry_of(nodes_, update.at("variable"));
       if (!node_of(variable).is_one_of<SharedValue>() || node_of(variable).is_stream())
         damaged("an update is not of a shared variable");
+      if (const SharedCell& cell = cell_of(variable);
+          cell.is_borrowed && !detail::ArrayAccess::state(cell.value).writable)
+        throw Unsuited(
+            fmt::format("it updates '{}', but the one given is a view of const data", variable.name()));
       options.updates.emplace_back(detail::VarAccess::as_shared(variable),
                                    entry_of(nodes_, update.at("value")));
     }
@@ -69,7 +72,8 @@ class Reader {
     for (const Var& result : definition.graph.results)
       demand(!node_of(result).is_one_of<Loop>(), "a loop stands for a value");
     definition.is_loaded = true;
-    return Function(std::make_shared<detail::Callable>(std::move(definition), std::move(options.flags)));
+    return Function(
+        std::make_shared<detail::Callable>(std::move(definition), std::move(options.flags), options_.flags));
   }
 
  private:

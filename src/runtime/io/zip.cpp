@@ -7,6 +7,7 @@
 
 #include <deque>
 
+#include "core/fork.hpp"
 #include "core/support.hpp"
 #include "symx/io.hpp"
 
@@ -23,6 +24,12 @@ std::string error_text(int code) {
   std::string text = zip_error_strerror(&error);
   zip_error_fini(&error);
   return text;
+}
+
+/// libzip converts dates under a lock of glibc's, which neither a fork nor ThreadSanitizer knows of.
+zip_t* open_archive(int descriptor, int& code) {
+  const std::lock_guard lock(immortal<ForkSafeMutex>());
+  return zip_fdopen(descriptor, 0, &code);
 }
 
 class MemberSource final : public Source {
@@ -97,7 +104,7 @@ ZipReader::ZipReader(const std::filesystem::path& path)
   const int copy = fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0);
   lseek(copy, 0, SEEK_SET);
   int code = 0;
-  archive_.reset(zip_fdopen(copy, 0, &code));
+  archive_.reset(open_archive(copy, code));
   if (!archive_) {
     close(copy);
     file_.refuse("it is damaged, cut short, or no archive ({})", error_text(code));
