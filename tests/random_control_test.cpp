@@ -5,6 +5,7 @@
 #include "graph/ir/graph.hpp"
 #include "support/backend.hpp"
 #include "support/control_program.hpp"
+#include "support/files.hpp"
 #include "support/graph_families.hpp"
 #include "support/positions.hpp"
 #include "support/seeds.hpp"
@@ -118,7 +119,9 @@ class Comparison {
       program_.form.restart_draws();
       const sx::Outputs wanted = oracle.call(arguments);
       program_.form.restart_draws();
-      const sx::Outputs got = f.call(arguments);
+      // The interpreter has no plan to reuse, so it also shows that every such graph can be saved.
+      const bool is_saved = BackendTest::GetParam() == Backend::reference;
+      const sx::Outputs got = (is_saved ? through_a_file(f) : f).call(arguments);
       for (std::size_t k = 0; k < got.count(); ++k) {
         testing::AssertionResult result =
             matches(got[k], wanted[k], {.absolute = rounding * scale_of(numbers_in(wanted[k]))});

@@ -8,6 +8,7 @@
 #include "support/backend.hpp"
 #include "support/child_process.hpp"
 #include "support/every_primitive.hpp"
+#include "support/files.hpp"
 #include "support/graph_families.hpp"
 #include "support/seeds.hpp"
 
@@ -18,12 +19,6 @@ using testing::HasSubstr;
 using testing::Not;
 
 constexpr const char* kFixture = "tests/data/format1.symx";
-
-sx::Function through_a_file(const sx::Function& f, const sx::LoadOptions& options = {}) {
-  const ScratchFolder folder;
-  f.save(folder.path() / "f.symx");
-  return sx::load_function(folder.path() / "f.symx", options);
-}
 
 /// Each output of `got` against the interpreter's for the output of that name in `wanted`, over two calls.
 void expect_same_outputs(const sx::Function& got, const sx::Function& wanted) {

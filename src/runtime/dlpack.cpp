@@ -61,11 +61,13 @@ Managed* export_as(const Array& array) {
   struct Export {
     Array array;
     std::vector<std::int64_t> numbers;  // the shape, then the strides
-    Managed managed{};
+    Managed managed;
   };
   const View& view = view_of(array);
   backend_of(view.device).wait();
-  auto* own = new Export{array, concatenated(std::vector<std::int64_t>(), view.shape, view.strides)};
+  auto own = std::make_unique_for_overwrite<Export>();
+  own->array = array;
+  own->numbers = concatenated(std::vector<std::int64_t>(), view.shape, view.strides);
   own->managed.dl_tensor = {
       .data = view.data,
       .device = view.device.is_gpu() ? DLDevice{kDLCUDA, view.device.ordinal()} : DLDevice{kDLCPU, 0},
@@ -74,9 +76,9 @@ Managed* export_as(const Array& array) {
       .shape = own->numbers.data(),
       .strides = own->numbers.data() + array.rank(),
       .byte_offset = 0};
-  own->managed.manager_ctx = own;
+  own->managed.manager_ctx = own.get();
   own->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
-  return &own->managed;
+  return &own.release()->managed;
 }
 
 template <class Managed>
