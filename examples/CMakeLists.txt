@@ -17,7 +17,7 @@ if(TARGET symx::fortran)
   target_link_libraries(fortran_caller PRIVATE symx::fortran)
 endif()
 
-if(CMAKE_CUDA_COMPILER_LOADED)
+if(symx_has_nvcc)
   symx_add_cuda_program(own_stream own_stream.cu)
 endif()
 

@@ -47,7 +47,7 @@ if(TARGET symx::fortran)
   add_guide_test(fortran "^ +120\\.0\n" FIXTURES_REQUIRED guide)
 endif()
 
-if(CMAKE_CUDA_COMPILER_LOADED)
+if(symx_has_nvcc)
   extract_code(cuda guide.cu)
   symx_add_cuda_program(guide_cuda ${CMAKE_CURRENT_BINARY_DIR}/guide.cu)
   add_guide_test(cuda "^1\n" SKIP_REGULAR_EXPRESSION "no GPU")

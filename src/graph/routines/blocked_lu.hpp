@@ -1,7 +1,7 @@
 // Large square systems on the host, in blocks that threads take in turn.
 //
 // OpenBLAS's own getrf leaves all threads but one idle during each panel, and its trsm runs at a third of the
-// rate of its gemm. Blocked like this, an inverse of side 1000 takes under half the time.
+// rate of its gemm. Blocked like this, an inverse of side 1000 takes about a third less time.
 #pragma once
 
 #include <algorithm>
