@@ -160,7 +160,8 @@ TEST_P(Solve, ManyRightSidesOfLargeMatrices) {
   for (const char* threads : {"threads=1", "threads=3"}) {
     const sx::Flags flags(threads);
     MatrixCases cases;
-    for (const auto& [dtype, n] : {std::pair(DType::float64, 192), {DType::complex64, 257}}) {
+    for (const auto& [dtype, n] :
+         {std::pair(DType::float64, 192), {DType::float32, 203}, {DType::complex64, 257}}) {
       add_solve(cases, general_matrix(dtype, {n, n}), random_entries(dtype, {n, 37}));
       add_determinants(cases, with_zero_column(general_matrix(dtype, {n, n})));
     }

@@ -115,10 +115,56 @@ class BlockedLu {
                       n_, b, n_, blas_scalar(T(1)), c, n_);
   }
 
+  /// For a side of up to kLeaf, at which trsm takes some 25 cycles an element. A few columns at a time are
+  /// laid side by side, where they vectorise.
+  template <bool Lower>
+  void substitute_leaf(const T* a, int side, T* b, int columns) const {
+    constexpr int kWidth = 64 / sizeof(T);
+    using Line [[gnu::vector_size(16)]] = T;
+    constexpr int kLanes = sizeof(Line) / sizeof(T);
+    const auto row_at = [&](int turn) { return Lower ? turn : side - 1 - turn; };
+    Line triangle[kLeaf][kLeaf];
+    for (int i = 0; i < side; ++i) {
+      for (int k = 0; k <= i; ++k) triangle[i][k] = *at(a, row_at(i), row_at(k)) - Line{};
+    }
+    for (int first = 0; first < columns; first += kWidth) {
+      T* starts[kWidth];
+      for (int j = 0; j < kWidth; ++j) starts[j] = at(b, 0, std::min(first + j, columns - 1));
+      for (int j = first + kWidth; j < std::min(first + 2 * kWidth, columns); ++j) {
+        __builtin_prefetch(at(b, 0, j));
+        __builtin_prefetch(at(b, side / 2, j));
+        __builtin_prefetch(at(b, side - 1, j));
+      }
+      Line solved[kLeaf][4];
+      for (int i = 0; i < side; ++i) {
+        Line x[4];
+#pragma GCC unroll 4
+        for (int v = 0; v < 4; ++v) {
+          const auto lane = [&](int j) { return starts[v * kLanes + j][row_at(i)]; };
+          if constexpr (kLanes == 2)
+            x[v] = Line{lane(0), lane(1)};
+          else
+            x[v] = Line{lane(0), lane(1), lane(2), lane(3)};
+        }
+        for (int k = 0; k < i; ++k) {
+#pragma GCC unroll 4
+          for (int v = 0; v < 4; ++v) x[v] -= triangle[i][k] * solved[k][v];
+        }
+#pragma GCC unroll 4
+        for (int v = 0; v < 4; ++v) solved[i][v] = x[v] = Lower ? x[v] : x[v] / triangle[i][i];
+#pragma GCC unroll 16
+        for (int j = 0; j < kWidth; ++j) starts[j][row_at(i)] = x[j / kLanes][j % kLanes];
+      }
+    }
+  }
+
   /// By halves, so that nearly all the work is in products. A lower triangle has ones on its diagonal.
   void substitute(CBLAS_UPLO triangle, const T* a, int side, T* b, int columns) const {
     const bool lower = triangle == CblasLower;
     if (side <= kLeaf) {
+      if constexpr (!ComplexType<T>)
+        return lower ? substitute_leaf<true>(a, side, b, columns)
+                     : substitute_leaf<false>(a, side, b, columns);
       return BLAS(trsm)(CblasColMajor, CblasLeft, triangle, CblasNoTrans, lower ? CblasUnit : CblasNonUnit,
                         side, columns, blas_scalar(T(1)), a, n_, b, n_);
     }
