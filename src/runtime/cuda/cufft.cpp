@@ -123,7 +123,9 @@ class Fft final : public GpuProcedure {
 
 }  // namespace
 
+// compute-sanitizer deadlocks if one thread plans a transform while another launches.
 std::unique_ptr<Procedure> prepare_fft(Gpu& gpu, const RoutineCall& call) {
+  const Turn turn(gpu.queue);
   return std::make_unique<Fft>(gpu, call);
 }
 
