@@ -149,9 +149,11 @@ class Assembler {
     repeat.wavefront = cpu::find_wavefront(stencil, program_.buffers);
     if (!repeat.wavefront) return false;
     note(fmt::format("  at each step of a loop, as a time tile over {} rows:\n", repeat.wavefront->rows));
+    const std::int64_t uncached_bytes = std::exchange(target_.uncached_bytes, Target().uncached_bytes);
     within({&repeat.body}, [&] {
       for (const Stencil::Stage& stage : stencil.stages) emit({stage.kernel});
     });
+    target_.uncached_bytes = uncached_bytes;
     // Steps overlap, so their temporaries cannot share memory.
     const auto fields = collect(stencil.fields, [](const auto& field) { return field.first; });
     end_loop(std::move(repeat), concatenated(loop.slots, loop.imports, fields));
@@ -261,7 +263,7 @@ class Assembler {
   }
 
   Program& program_;
-  const Target& target_;
+  Target target_;
   bool explains_;
   Place place_{&program_.steps};
   BufferId faults_ = -1;                // once it is cleared

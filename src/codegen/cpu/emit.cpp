@@ -12,6 +12,7 @@
 namespace symx::cpu {
 namespace {
 
+constexpr int kLineBytes = 64;
 constexpr std::int64_t kShortestLaneAxis = 6;
 constexpr std::int64_t kStepsInBlock = 32;  // additions into one accumulator before it is added to the total
 constexpr std::int64_t kLongestKeptRow = 1 << 17;
@@ -42,6 +43,8 @@ class Emitter final : public VectorPrinter {
     all_roots_ = values_of(kernel.stores);
     for (const Pass& pass : passes_)
       all_roots_.insert(all_roots_.end(), pass.roots.begin(), pass.roots.end());
+    bypasses_caches_ = outruns_caches(target);
+    if (bypasses_caches_) number("bypass_pays", target.gains_by_bypass ? 1 : 0);
   }
 
   EmittedKernel emit() {
@@ -53,6 +56,7 @@ class Emitter final : public VectorPrinter {
       block("for (idx task = begin; task < end; ++task)", [&] {
         along_rows_ || !lane_axis_ ? row_task() : streams_rows() ? streaming_task() : strip_task();
       });
+    if (bypasses_caches_) out_.line("finish_uncached_stores();");
     launch_.work = domain_.count(domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0)) /
                    lanes_ * cost_of(kernel_);
     // One thread keeps the updates of an element apart, and in order.
@@ -82,12 +86,39 @@ class Emitter final : public VectorPrinter {
     return total;
   }
 
+  /// Whether it is a map that fills arrays which it does not read, and which will have left the caches by its
+  /// end. Each store must fill a line: shorter ones are up to ten times slower past the caches.
+  bool outruns_caches(const Target& target) const {
+    if (!passes_.empty() || order_.outer.size() != 1 || kernel_.scatter || kernel_.stores.empty())
+      return false;
+    std::map<BufferId, int> element_bytes;
+    for (const Access& access : accesses_of(kernel_)) {
+      if (varies_by_lane(access.address.axes())) element_bytes[access.buffer] = size_bytes(access.dtype);
+    }
+    std::int64_t bytes = 0;
+    for (const auto& [buffer, own] : element_bytes) bytes += own * domain_.count(domain_.all());
+    const auto fills_lines = [&](const Store& store) {
+      const auto reads_it = [&](const Expr& expr) {
+        return expr.kind == Expr::kLoad && expr.source == store.buffer;
+      };
+      const DType dtype = kernel_[store.value].dtype;
+      return lane_stride(store.address) == 1 && dtype != DType::boolean &&
+             lanes_ * size_bytes(dtype) == kLineBytes && std::ranges::none_of(kernel_.exprs, reads_it);
+    };
+    return bytes >= target.uncached_bytes && std::ranges::all_of(kernel_.stores, fills_lines);
+  }
+
   /// A task is a strip of the lane axis, which is an outer one.
   void strip_task() {
     launch_.tasks = decode_piece(order_.outer, "task", passes_.empty() ? kMapTask : 4 * std::int64_t{lanes_});
-
     hoist(all_roots_, bit(*lane_axis_) | domain_.inner, 0);
-    for_vectors("from, to", 1, [&] { row(); });
+    if (!bypasses_caches_) return for_vectors("from, to", 1, [&] { row(); });
+    // The strips shift to where the lines of the first result begin.
+    out_.line("const idx j{} = from, shift = rest_of_line(&{});", *lane_axis_,
+              element(kernel_.stores[0].buffer, kernel_.stores[0].address));
+    for_vectors(
+        fmt::format("task > 0 ? from + shift : 0, least(to + shift, {})", size(domain_.extents[*lane_axis_])),
+        1, [&] { row(); });
   }
 
   /// Tasks that are neighbouring rows go together: first their interiors, and then down each vector of their

@@ -263,6 +263,8 @@ void VectorPrinter::store(const Store& store, const std::string& value, const st
     out_.line("{} = {}[0];", first, value);
   } else if (steps_back_) {
     out_.line("store_last(&{}, {}, fresh);", first, value);
+  } else if (bypasses_caches_) {
+    out_.line("store_uncached(&{}, {}, n, bypass_pays);", first, value);
   } else if (stride == 1) {
     out_.line("store(&{}, {}, n);", first, value);
   } else {

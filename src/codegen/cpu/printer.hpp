@@ -43,6 +43,7 @@ class VectorPrinter : public Printer {
   int mask_bits_;
   std::optional<int> lane_axis_;
   std::string live_lanes_ = "n";
+  bool bypasses_caches_ = false;  // with its stores, which are all of whole registers
 
  private:
   /// The types and parameters that were used.

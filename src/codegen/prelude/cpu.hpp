@@ -343,7 +343,25 @@ HELPER void store(Element<V>* first, V value, int n) {
   store_strided(first, 1, value, n);
 }
 
-/// The same for the last n lanes, with `first` as the place of lane 0.
+#ifdef __AVX512F__
+/// The same for a vector as long as a cache line, which if it fills one goes straight to memory.
+template <class V>
+HELPER void store_uncached(Element<V>* first, V value, int n, bool pays) {
+  if (!pays || n < kLanes<V> || u64(first) % sizeof(V) != 0) return store(first, value, n);
+  asm("vmovntps %1, %0" : "=m"(*reinterpret_cast<char(*)[sizeof(V)]>(first)) : "v"(value));
+}
+
+/// Other threads need not see such stores until this.
+HELPER void finish_uncached_stores() { asm volatile("sfence" ::: "memory"); }
+
+/// The elements before the next cache line begins.
+template <class T>
+HELPER idx rest_of_line(const T* first) {
+  return -u64(first) % 64 / sizeof(T);
+}
+#endif
+
+/// The same as `store` for the last n lanes, with `first` as the place of lane 0.
 template <class V>
 HELPER void store_last(Element<V>* first, V value, int n) {
   if (n == kLanes<V>) return store(first, value, n);

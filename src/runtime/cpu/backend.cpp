@@ -144,7 +144,9 @@ Target target(CpuLevel level) {
   return {.vector_bytes = level == CpuLevel::avx512 ? 64
                           : level == CpuLevel::avx2 ? 32
                                                     : 16,
-          .has_vector_math = kHasVectorMath};
+          .has_vector_math = kHasVectorMath,
+          .uncached_bytes = processor().uncached_bytes,
+          .gains_by_bypass = processor().gains_by_bypass};
 }
 
 }  // namespace symx::cpu

@@ -18,8 +18,14 @@ std::atomic<const Processor*> pretended = nullptr;
 
 const Processor& processor() {
   static const Processor kReal = [] {
-    const std::int64_t cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    return cache_bytes > 0 ? Processor{.cache_bytes = cache_bytes} : Processor();
+    Processor real{.gains_by_bypass = false};
+    if (const std::int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) real.cache_bytes = bytes;
+#ifdef __x86_64__
+    // This marks Ice Lake, Zen 4 and their successors, of which the first two gain 10 to 30% on a long
+    // `a * x + y`. Some earlier Xeons lose half.
+    real.gains_by_bypass = __builtin_cpu_supports("avx512vbmi") != 0;
+#endif
+    return real;
   }();
   const Processor* const other = pretended;
   return other != nullptr ? *other : kReal;

@@ -13,6 +13,9 @@ struct Processor {
   std::int64_t least_work = 4000;
   /// Of the second level, which most processors give each core to itself.
   std::int64_t cache_bytes = 512 << 10;
+  /// As in Target. It is not the machine's own, so that one cache of kernels serves a whole cluster.
+  std::int64_t uncached_bytes = 64 << 20;
+  bool gains_by_bypass = true;
 };
 const Processor& processor();
 
