@@ -23,3 +23,8 @@ if(TARGET Eigen3::Eigen)
   set_property(SOURCE native.cpp PROPERTY COMPILE_OPTIONS -O3 -march=native -Wno-uninitialized
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
+
+if(TARGET symx::mpi)
+  add_executable(ranks ranks.cpp)
+  target_link_libraries(ranks PRIVATE symx_bench_harness symx::mpi)
+endif()

@@ -28,6 +28,13 @@ foreach(example kmeans logistic_regression iris_network lennard_jones mandelbrot
   target_link_libraries(${example} PRIVATE symx_example_support)
 endforeach()
 
+if(TARGET symx::mpi)
+  foreach(example mpi_heat mpi_conjugate_gradients mpi_iris)
+    add_executable(${example} ${example}.cpp)
+    target_link_libraries(${example} PRIVATE symx_example_support symx::mpi)
+  endforeach()
+endif()
+
 configure_file(data/iris.csv data/iris.csv COPYONLY)
 
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)

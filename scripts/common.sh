@@ -5,7 +5,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 library_packages=(g++ cmake ninja-build pkg-config libfmt-dev libxxhash-dev libboost-dev libopenblas-openmp-dev
   liblapacke-dev libzip-dev nlohmann-json3-dev libdlpack-dev libcli11-dev libfftw3-single3 libfftw3-double3)
-test_packages=(libgtest-dev libgmock-dev librandom123-dev libeigen3-dev gfortran python3-numpy)
+test_packages=(libgtest-dev libgmock-dev librandom123-dev libeigen3-dev gfortran python3-numpy
+  libopenmpi-dev openmpi-bin)
 
 have_command() { command -v "$1" >/dev/null; }
 
@@ -17,6 +18,8 @@ have_header() { "${CXX:-g++}" -std=c++20 -E -x c++ -include "$1" /dev/null &>/de
 have_package() {
   case $1 in
     g++) have_command "${CXX:-g++}"; return ;;
+    libopenmpi-dev) have_command mpicxx; return ;;
+    openmpi-bin) have_command mpirun; return ;;
     ninja-build) have_command ninja; return ;;
     cmake | pkg-config | ccache | git | python3 | gfortran | file | clang | clang-*) have_command "$1"; return ;;
   esac

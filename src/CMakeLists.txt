@@ -34,6 +34,7 @@ symx_embed(strided_kernel ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/strid
 symx_embed(signature_probe ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/signature.cuh)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/mpi/[^/]*$")
 add_library(symx_objects OBJECT ${sources})
 set_target_properties(symx_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -67,3 +68,7 @@ target_link_options(symx PRIVATE
 set_target_properties(symx PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+if(TARGET MPI::MPI_CXX AND SYMX_BUILD_MPI)
+  add_subdirectory(mpi)
+endif()

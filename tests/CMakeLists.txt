@@ -82,6 +82,9 @@ if(TARGET symx::fortran AND TARGET save_diffusion)
   set_tests_properties(fortran PROPERTIES FIXTURES_REQUIRED fortran)
 endif()
 include(guide.cmake)
+if(TARGET symx::mpi)
+  add_subdirectory(mpi)
+endif()
 
 add_test(NAME layers
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)

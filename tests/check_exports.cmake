@@ -2,6 +2,8 @@
 cmake_minimum_required(VERSION 3.22)
 
 file(GLOB_RECURSE headers ${ROOT}/include/symx/*.hpp ${ROOT}/include/symx/*.h)
+# What symx::mpi needs.
+list(APPEND headers ${ROOT}/src/graph/ranks/bridge.hpp)
 set(interface "")
 foreach(header IN LISTS headers)
   file(READ ${header} text)

@@ -19,11 +19,11 @@ function(check_includes folder allowed)
   endforeach()
 endfunction()
 
-# Only the standard library's headers have neither a folder nor an extension. Eigen is for its adapter.
-check_includes(include/symx "^\"symx/|^<[a-z_]+>$|^<Eigen/Core>$")
+# Only the standard library's headers have neither a folder nor an extension. Eigen and MPI have a header each.
+check_includes(include/symx "^\"symx/|^<[a-z_]+>$|^<(Eigen/Core|mpi.h)>$")
 
 set(visible "symx|embedded")
-foreach(layer core graph codegen runtime)
+foreach(layer core graph codegen runtime mpi)
   string(APPEND visible "|${layer}")
   check_includes(src/${layer} "^\"(${visible})/|^<")
 endforeach()

@@ -25,6 +25,9 @@ class SYMX_API RandomStream {
 
   /// Restarts the sequence, in compiled functions too.
   void seed(std::uint64_t seed) const;
+  /// A new stream, independent of this one and of its other parts: one for each rank, say. It follows from
+  /// this one's seed and the number alone, and seeding it keeps it that part.
+  RandomStream split(std::uint64_t part) const;
 
   // The dtype is float32 or float64, and by default the floatX flag's.
   /// In [0, 1).

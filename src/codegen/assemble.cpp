@@ -75,6 +75,11 @@ class Assembler {
     if (faults.action == Faults::kReport) note("  wait for the checks\n");
   }
 
+  void share_faults() {
+    append({Faults{Faults::kShare, -1}, {}});
+    note("  agree with the other ranks that none has failed\n");
+  }
+
   void note(const std::string& text) {
     if (explains_) program_.explanation += text;
   }
@@ -122,7 +127,7 @@ class Assembler {
         target_.may_merge() ? find_stencil(loop, program_.buffers) : std::nullopt;
     if (stencil && (target_.is_gpu ? add_time_tile(loop, *stencil) : add_wavefront(loop, *stencil))) return;
     Repeat repeat = loop.repeat;
-    if (repeat.condition >= 0) repeat.faults = faults_;
+    if (repeat.condition >= 0 || repeat.with_ranks) repeat.faults = faults_;
     Place inside{&repeat.test, target_.is_gpu && !needs_host(loop.test) && !needs_host(loop.body)};
     if (inside.never_waits && repeat.condition >= 0) {
       repeat.progress = add_temporary(program_, DType::int64, 2);
@@ -274,29 +279,31 @@ class Assembler {
 };
 
 /// The call waits for its checks at the end, unless a variable is overwritten before that.
-const Stage* last_stage_before_report(const std::vector<Stage>& stages, const Program& program) {
+std::size_t count_stages_before_report(const std::vector<Stage>& stages, const Program& program,
+                                       bool has_ranks) {
   const auto in_place = [&](const Program::Result& result) {
     return program.buffers[result.buffer].role == Buffer::kVariable;
   };
-  const auto last_check =
-      std::find_if(stages.rbegin(), stages.rend(), [](const Stage& stage) { return stage.can_fault(); });
-  if (last_check == stages.rend()) return nullptr;
-  return std::none_of(program.results.begin(), program.results.end(), in_place) ? &stages.back()
-                                                                                : &*last_check;
+  const auto can_fail = [&](const Stage& stage) {
+    return stage.can_fault() || (has_ranks && stage.calls_library());
+  };
+  if (std::ranges::none_of(program.results, in_place)) return stages.size();
+  return stages.rend() - std::find_if(stages.rbegin(), stages.rend(), can_fail);
 }
 
 }  // namespace
 
-void assemble(const std::vector<Stage>& stages, BufferId faults, const Target& target, Explain explain,
-              Program& program) {
+void assemble(const std::vector<Stage>& stages, BufferId faults, bool has_ranks, const Target& target,
+              Explain explain, Program& program) {
   Assembler assembler(program, target, explain);
   assembler.note("Steps:\n");
-  const Stage* last_unchecked = last_stage_before_report(stages, program);
-  if (last_unchecked != nullptr) assembler.add(Faults{Faults::kClear, faults});
-  for (const Stage& stage : stages) {
-    assembler.add(stage);
-    if (&stage == last_unchecked) assembler.add(Faults{Faults::kReport, faults});
-  }
+  const bool has_checks = std::ranges::any_of(stages, &Stage::can_fault);
+  const std::size_t count = count_stages_before_report(stages, program, has_ranks);
+  if (has_checks) assembler.add(Faults{Faults::kClear, faults});
+  for (const Stage& stage : std::span(stages).first(count)) assembler.add(stage);
+  if (has_checks) assembler.add(Faults{Faults::kReport, faults});
+  if (has_ranks) assembler.share_faults();
+  for (const Stage& stage : std::span(stages).subspan(count)) assembler.add(stage);
   assembler.finish();
 }
 

@@ -63,7 +63,7 @@ Program generate(const Graph& graph, const Signature& signature, const Target& t
       sized.checks.empty() ? -1 : add_temporary(program, DType::int64, std::ssize(sized.checks));
   std::vector<Stage> stages = Stager(program, target, faults, explain).stage(sized, sources, results);
   reuse_variables(signature, stages, program);
-  assemble(stages, faults, target, explain, program);
+  assemble(stages, faults, signature.has_ranks, target, explain, program);
   return program;
 }
 

@@ -80,7 +80,9 @@ struct Transfer {
 
 /// Kernels leave a bad index in its check's word of this buffer. 0 is never a bad one.
 struct Faults {
-  enum Action : std::uint8_t { kClear, kReport };
+  /// With kShare, which has no buffer, the ranks learn whether any has failed. Nothing that can fail follows
+  /// it.
+  enum Action : std::uint8_t { kClear, kReport, kShare };
   Action action;
   BufferId buffer;
 };
@@ -126,14 +128,23 @@ struct Repeat {
   std::vector<Instruction> body;
   std::int64_t depth = 1;  // the most steps that one run of the body takes
   std::optional<Wavefront> wavefront;
-  std::vector<Transfer> rotation;  // after a step, each `to` takes the address that its `from` had
-  std::vector<Transfer> results;   // at the end, from the rotated address to the original one
+  std::optional<Origin> with_ranks;  // if it has collectives, so that all must take the same steps
+  std::vector<Transfer> rotation;    // after a step, each `to` takes the address that its `from` had
+  std::vector<Transfer> results;     // at the end, from the rotated address to the original one
 };
 
 struct Instruction {
   std::variant<Launch, BlasProduct, LibraryCall, Transfer, Faults, Repeat> action;
   std::vector<BufferId> buffers;  // all that it reads or writes, apart from a body's own temporaries
   std::vector<Gate> gates{};      // the host skips it unless these hold
+
+  /// Whether the other ranks wait for it.
+  bool communicates() const {
+    if (const auto* call = std::get_if<LibraryCall>(&action))
+      return call->routine->kind() == RoutineSpec::kCollective;
+    if (const auto* repeat = std::get_if<Repeat>(&action)) return repeat->with_ranks.has_value();
+    return std::holds_alternative<Faults>(action) && std::get<Faults>(action).action == Faults::kShare;
+  }
 };
 
 struct Program {

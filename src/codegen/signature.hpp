@@ -23,6 +23,7 @@ struct Signature {
   std::vector<Layout> variables;
   /// For each result, the row-major variable whose memory it may take over.
   std::vector<int> overwrites;
+  bool has_ranks = false;  // others make the call too
 
   std::vector<Binding> bindings() const {
     return collect(variables, [](const Layout& layout) { return layout.binding; });

@@ -64,7 +64,7 @@ class Stager {
 };
 
 /// Schedules the stages, and adds their instructions and source to the program.
-void assemble(const std::vector<Stage>& stages, BufferId faults, const Target& target, Explain explain,
-              Program& program);
+void assemble(const std::vector<Stage>& stages, BufferId faults, bool has_ranks, const Target& target,
+              Explain explain, Program& program);
 
 }  // namespace symx

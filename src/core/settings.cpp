@@ -121,7 +121,7 @@ struct Value {
 };
 
 void set_device(Settings& settings, Value value) {
-  settings.gpu_ordinal = 0;
+  settings.gpu_ordinal = -1;
   const std::size_t digits = value.text.find_last_not_of("0123456789") + 1;
   const std::string stem = lower_case(value.text.substr(0, digits));
   if (digits < value.text.size() && contains(Words{"gpu", "cuda", "gpu:", "cuda:"}, stem)) {
@@ -241,7 +241,8 @@ std::vector<std::string> list_flags(const Settings& s) {
     return value.empty() ? value : fmt::format("{}={}", key, value);
   };
   std::vector<std::string> pairs{
-      choice("device", s.device, {"cpu", fmt::format("gpu{}", s.gpu_ordinal), "auto"}),
+      choice("device", s.device,
+             {"cpu", s.gpu_ordinal < 0 ? "gpu" : fmt::format("gpu{}", s.gpu_ordinal), "auto"}),
       text("floatX", to_string(s.float_x)),
       choice("mode", s.mode, {"fast_run", "fast_compile", "reference", "debug", "nan_guard"}),
       choice("math", s.math, {"strict", "stable", "fast"}),

@@ -22,7 +22,7 @@ struct Settings {
   static constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
 
   DeviceChoice device = DeviceChoice::cpu;
-  int gpu_ordinal = 0;
+  int gpu_ordinal = -1;  // -1: by the rank's place on its node
   DType float_x = DType::float64;
   Mode mode = Mode::fast_run;
   Math math = Math::stable;
@@ -42,6 +42,8 @@ struct Settings {
   std::int64_t max_rewrites = kUnlimited;
   std::int64_t max_fusions = kUnlimited;
   bool must_cache = false;  // no flag: the disk cache is being filled, so a failure to write it is an error
+  /// No flag either: the tapes of a loop with collectives hold no more states than this.
+  std::int64_t most_taped_states = kUnlimited;
 
   bool operator==(const Settings&) const = default;
 };

@@ -9,6 +9,7 @@
 #include "graph/control/passes.hpp"
 #include "graph/ir/call_shapes.hpp"
 #include "graph/ir/loop.hpp"
+#include "graph/ranks/messages.hpp"
 #include "graph/routines/lower.hpp"
 
 namespace symx {
@@ -37,6 +38,7 @@ Scalar greatest(const Array& array) {
 struct Machine {
   CallShapes shapes;
   const Observer& observe;
+  Agreement* agreement;
   NodeMap<bool> is_recalled{};
 };
 
@@ -137,10 +139,20 @@ class Frame {
       return {std::move(rows)};
     }
     const std::vector<Array> operands = arrays(node.data_operands());
+    if (node.is(RoutineSpec::kCollective)) return {communicate(node, operands)};
     const std::optional<Array> by_rule = evaluate(node, operands, shape, machine_.shapes);
     Array result = by_rule ? *by_rule : scalar_array(*machine_.shapes.value(var));
     if (machine_.observe) machine_.observe(var, operands, result);
     return {std::move(result)};
+  }
+
+  /// The nodes for its results share one call.
+  Array communicate(const Node& node, Values operands) {
+    const Routine& routine = *node.as<Routine>();
+    std::vector<Array>& results = received_[routine.spec.get()];
+    if (results.empty())
+      results = evaluate_collective({node, machine_.shapes}, operands, *machine_.agreement);
+    return results[routine.entry];
   }
 
   std::vector<Array> arrays(std::span<const Var> vars) {
@@ -171,20 +183,22 @@ class Frame {
   Scope scope_ = 0;
   NodeMap<Value> values_;
   NodeMap<int> uses_left_;
+  std::map<const RoutineSpec*, std::vector<Array>> received_;
 };
 
 }  // namespace
 
 std::vector<Array> interpret(const Graph& written, Values variables, const Settings& settings,
-                             const Observer& observe) {
+                             const Observer& observe, Agreement* agreement) {
   const std::vector<Binding> bindings = collect(variables, binding_of);
   Graph graph = check_shapes(written, bindings, settings.clamp_bounds).value_or(written);
   if (settings.nan_on_singular) graph = without_matrix_checks(graph);
   graph.set_roots(lower_routines(graph, bindings, settings, Tiny::by_library));
-  graph.results = prune_loops(graph.results);
-  Machine machine{CallShapes(graph, bindings, settings.clamp_bounds), observe};
-  Frame frame(machine, graph.results);
+  graph.set_roots(prune_loops(graph.roots()));
+  Machine machine{CallShapes(graph, bindings, settings.clamp_bounds), observe, agreement};
+  Frame frame(machine, graph.roots());
   for (std::size_t i = 0; i < variables.size(); ++i) frame.bind(graph.variables[i], variables[i]);
+  for (const Var& token : graph.checks) frame.array(token);
   return collect(graph.results, [&](const Var& result) { return frame.array(result); });
 }
 

@@ -9,11 +9,14 @@
 
 namespace symx {
 
+class Agreement;
+
 using Observer = std::function<void(const Var& var, Values operands, const Array& value)>;
 
 /// `variables` are host arrays. The results may be views of them. `observe` sees each node that is computed.
+/// The agreement is null unless the graph has collectives.
 std::vector<Array> interpret(const Graph& graph, Values variables, const Settings& settings,
-                             const Observer& observe = {});
+                             const Observer& observe, Agreement* agreement);
 
 /// An Observer that throws at the first operation to make a NaN or an infinity out of finite operands.
 void guard_against_nan(const Var& var, Values operands, const Array& value);

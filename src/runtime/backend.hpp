@@ -137,6 +137,8 @@ class Backend {
 
 /// Starts the device at its first use. A DeviceError says why one cannot be used.
 Backend& backend_of(Device device);
+/// The number of the GPU that the settings would choose.
+int gpu_of(const Settings& settings);
 Device device_of(const Settings& settings);
 /// Needs no device: a GPU that is not there is described as an H100.
 Target target_of(Device device, const Settings& settings);

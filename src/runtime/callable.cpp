@@ -18,8 +18,9 @@ using detail::Callable;
 
 class Callable::Call {
  public:
-  Call(const Callable& callable, Arguments arguments, CallMemory& memory)
+  Call(const Callable& callable, Arguments arguments, CallMemory& memory, Agreement* agreement = nullptr)
       : callable_(callable),
+        agreement_(agreement),
         definition_(callable.definition_),
         settings_(callable.settings()),
         device_(device_of(*settings_)),
@@ -28,6 +29,11 @@ class Callable::Call {
         results_(definition_.graph.results.size(), &memory),
         overwrites_(definition_.graph.results.size()) {
     std::fill(overwrites_.begin(), overwrites_.end(), Signature::kNothing);
+    if (agreement != nullptr && agreement->most_taped_states()) {
+      auto agreed = std::make_shared<Settings>(*settings_);
+      agreed->most_taped_states = *agreement->most_taped_states();
+      settings_ = std::move(agreed);
+    }
     // A check of the results comes after the kernels, and must still be able to leave everything as it was.
     if (settings_->mode != Mode::debug) {
       std::copy(definition_.updated.begin(), definition_.updated.end(),
@@ -43,6 +49,7 @@ class Callable::Call {
     if (borrowed_) borrowed_->prepare(*settings_);
     interprets() ? interpret_for(destinations) : execute(destinations);
     if (settings_->mode == Mode::debug) compare_results(definition_, results_, interpret_on_host());
+    if (agreement_ != nullptr && (interprets() || settings_->mode == Mode::debug)) agreement_->close();
 
     if (borrowed_) borrowed_->stage(results_);
     for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {
@@ -136,14 +143,14 @@ class Callable::Call {
       variables_[i].move_to(device_, mapped);
       addresses[i] = variables_[i].data();
     }
-    plan->run(addresses, placed->offsets, *settings_);
+    plan->run(addresses, placed->offsets, *settings_, agreement_);
   }
 
   std::vector<Array> interpret_on_host() const {
     const Observer observer = settings_->mode == Mode::nan_guard ? guard_against_nan : Observer();
     return interpret(definition_.graph,
                      collect(variables_, [](const Bound& value) { return value.on_host(); }), *settings_,
-                     observer);
+                     observer, agreement_);
   }
 
   void interpret_for(const Destinations* destinations) {
@@ -171,6 +178,7 @@ class Callable::Call {
 
   ForkDelay delay_;
   const Callable& callable_;
+  Agreement* agreement_;
   const Definition& definition_;
   std::shared_ptr<const Settings> settings_;
   Device device_;
@@ -212,9 +220,27 @@ std::shared_ptr<const Settings> Callable::settings() const {
   return last_own_;
 }
 
+template <class F>
+auto Callable::with_ranks(const F& call) const {
+  if (!definition_.ranks) return call(nullptr);
+  const ForkDelay delay;
+  Agreement agreement(*definition_.ranks, definition_.origin);
+  for (;;) {
+    try {
+      return call(&agreement);
+    } catch (const TapesDiffer&) {
+      continue;
+    } catch (...) {
+      agreement.abandon();
+    }
+  }
+}
+
 Outputs Callable::call(Arguments arguments) const {
-  CallMemory memory;
-  return Outputs(Call(*this, arguments, memory).run(nullptr));
+  return with_ranks([&](Agreement* agreement) {
+    CallMemory memory;
+    return Outputs(Call(*this, arguments, memory, agreement).run(nullptr));
+  });
 }
 
 Destinations Callable::places_of(std::span<const Destination> destinations, CallMemory& memory) const {
@@ -228,9 +254,11 @@ Destinations Callable::places_of(std::span<const Destination> destinations, Call
 }
 
 void Callable::call_into(std::span<const Destination> destinations, Arguments arguments) const {
-  CallMemory memory;
-  Destinations places = places_of(destinations, memory);
-  Call(*this, arguments, memory).run(&places);
+  with_ranks([&](Agreement* agreement) {
+    CallMemory memory;
+    Destinations places = places_of(destinations, memory);
+    Call(*this, arguments, memory, agreement).run(&places);
+  });
   for (const Destination& destination : destinations) {
     if (destination.packed_ != nullptr) *destination.packed_ = destination.array_.to_vector<bool>();
   }

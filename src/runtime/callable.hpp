@@ -45,6 +45,9 @@ class detail::Callable {
   };
 
   Destinations places_of(std::span<const Destination> destinations, CallMemory& memory) const;
+  /// Runs `call`, which is given the agreement with the other ranks, or null.
+  template <class F>
+  auto with_ranks(const F& call) const;
   /// The function's own flags over those in force.
   std::shared_ptr<const Settings> settings() const;
 

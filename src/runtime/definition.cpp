@@ -12,6 +12,7 @@
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/ops/open_body.hpp"
+#include "graph/ranks/collective.hpp"
 #include "graph/transforms/absorbed.hpp"
 
 namespace symx {
@@ -168,6 +169,8 @@ Definition define(const Vars& inputs, const Vars& outputs, const Options& option
     definition.updated.push_back(variables.position_of(variable));
   definition.graph.variables = variables.list();
   report_unused(inputs, nodes, settings.on_unused_input);
+  if (std::ranges::any_of(nodes, [](const Var& var) { return node_of(var).is(RoutineSpec::kCollective); }))
+    definition.ranks = order_collectives(definition.graph);
   return definition;
 }
 

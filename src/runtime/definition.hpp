@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "core/ranks.hpp"
 #include "core/settings.hpp"
 #include "graph/ir/graph.hpp"
 #include "symx/function.hpp"
@@ -17,7 +18,8 @@ struct Definition {
   std::size_t output_count = 0;
   std::vector<int> updated;  // for each update, its variable
   Origin origin;
-  bool is_loaded = false;  // from a file, so graph/untrusted/ must vouch for each plan
+  std::shared_ptr<Ranks> ranks;  // of its collectives, if it has any
+  bool is_loaded = false;        // from a file, so graph/untrusted/ must vouch for each plan
 };
 
 /// Takes its origin from the OriginScope.

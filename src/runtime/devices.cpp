@@ -1,4 +1,5 @@
 // Chooses devices and finds their back ends.
+#include "core/ranks.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/cpu/backend.hpp"
 #include "runtime/cuda/backend.hpp"
@@ -9,10 +10,16 @@ Backend& backend_of(Device device) {
   return device.is_gpu() ? cuda::backend(device.ordinal()) : cpu::backend();
 }
 
+int gpu_of(const Settings& settings) {
+  if (settings.gpu_ordinal >= 0) return settings.gpu_ordinal;
+  const int place = place_on_node.place;
+  return place == 0 ? 0 : place % std::max(gpu_count(), 1);
+}
+
 Device device_of(const Settings& settings) {
   const bool on_gpu =
       settings.device == DeviceChoice::gpu || (settings.device == DeviceChoice::automatic && gpu_count() > 0);
-  return on_gpu ? Device::gpu(settings.gpu_ordinal) : Device::cpu();
+  return on_gpu ? Device::gpu(gpu_of(settings)) : Device::cpu();
 }
 
 Target target_of(Device device, const Settings& settings) {

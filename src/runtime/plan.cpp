@@ -33,8 +33,10 @@ bool is_one_small_launch(const std::vector<Instruction>& steps) {
 
 }  // namespace
 
-Plan::Plan(Program program, Backend& backend, const Settings& settings, const ConstantPlacer& place)
+Plan::Plan(Program program, std::optional<Itinerary> itinerary, Backend& backend, const Settings& settings,
+           const ConstantPlacer& place)
     : program_(std::move(program)),
+      itinerary_(std::move(itinerary)),
       backend_(backend),
       arena_(lay_out_arena(program_)),
       is_tiny_(is_one_small_launch(program_.steps)) {
@@ -49,7 +51,8 @@ Plan::Plan(Program program, Backend& backend, const Settings& settings, const Co
 bool Plan::needs_host(const Instruction& instruction) const {
   const auto* faults = std::get_if<Faults>(&instruction.action);
   const auto* call = std::get_if<LibraryCall>(&instruction.action);
-  return !instruction.gates.empty() || std::holds_alternative<Repeat>(instruction.action) ||
+  return !instruction.gates.empty() || instruction.communicates() ||
+         std::holds_alternative<Repeat>(instruction.action) ||
          (faults != nullptr && faults->action == Faults::kReport) ||
          (call != nullptr && !procedures_.at(call)->can_be_replayed());
 }
@@ -59,7 +62,8 @@ void Plan::prepare(const std::vector<Instruction>& list, const Settings& setting
     const auto* launch = std::get_if<Launch>(&instruction.action);
     if (launch != nullptr && launch->scratch_bytes > 0) launches_with_scratch_.push_back(launch);
     if (std::holds_alternative<BlasProduct>(instruction.action)) backend_.prepare_blas();
-    if (const auto* call = std::get_if<LibraryCall>(&instruction.action))
+    if (const auto* call = std::get_if<LibraryCall>(&instruction.action);
+        call != nullptr && !instruction.communicates())
       procedures_[call] = backend_.prepare(*call->routine, settings);
     if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) prepare(*repeat, settings);
   }

@@ -9,6 +9,7 @@
 
 #include "runtime/arena.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/voyage.hpp"
 
 namespace symx {
 
@@ -17,7 +18,8 @@ class Plan {
   /// Finds a constant's copy on the plan's device.
   using ConstantPlacer = std::function<Array(const Array&)>;
 
-  Plan(Program program, Backend& backend, const Settings& settings, const ConstantPlacer& place);
+  Plan(Program program, std::optional<Itinerary> itinerary, Backend& backend, const Settings& settings,
+       const ConstantPlacer& place);
 
   const std::vector<Program::Result>& results() const { return program_.results; }
   std::size_t buffer_count() const { return program_.buffers.size(); }
@@ -30,9 +32,9 @@ class Plan {
 
   /// `addresses` has an entry for each buffer, of which the caller sets the variables' and the results'.
   /// `offsets` are those of CallShapes. Whatever can fail, short of the device itself, does so
-  /// before the first write to a variable.
-  void run(std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,
-           const Settings& settings) const;
+  /// before the first write to a variable. The agreement is for a plan that has an itinerary.
+  void run(std::span<std::byte*> addresses, std::span<const std::int64_t> offsets, const Settings& settings,
+           Agreement* agreement) const;
 
  private:
   class Run;
@@ -55,6 +57,7 @@ class Plan {
   bool needs_host(const Instruction& instruction) const;
 
   Program program_;
+  std::optional<Itinerary> itinerary_;
   Backend& backend_;
   ArenaLayout arena_;
   bool is_tiny_;

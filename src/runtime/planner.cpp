@@ -49,6 +49,7 @@ std::string explain_memory(const Program& program) {
 
 Planner::Planner(const Definition& definition)
     : graph_(definition.graph),
+      ranks_(definition.ranks.get()),
       is_loaded_(definition.is_loaded),
       needs_(find_needs(graph_)),
       has_moving_values_(contains(needs_, Need::moving)),
@@ -64,7 +65,7 @@ std::size_t Planner::KeyHash::operator()(const Key& key) const {
 Planner::Key Planner::key_of(const CallSite& call, Need least, CallMemory& memory) const {
   const Settings& settings = call.settings;
   Key key(&memory);
-  key.reserve(8 + call.overwrites.size() + 6 * call.variables.size());
+  key.reserve(9 + call.overwrites.size() + 6 * call.variables.size());
   key = {call.device.ordinal(),
          std::int64_t{settings.gpu_arch} << 32 | static_cast<int>(settings.mode) |
              static_cast<int>(settings.math) << 8 | static_cast<int>(settings.cpu_level) << 16 |
@@ -72,6 +73,7 @@ Planner::Key Planner::key_of(const CallSite& call, Need least, CallMemory& memor
          settings.max_rewrites,
          settings.max_fusions,
          settings.tape_bytes,
+         settings.most_taped_states,
          settings.cxx.empty() ? 0 : static_cast<std::int64_t>(std::hash<std::string>()(settings.cxx))};
   for (const int variable : call.overwrites) key.push_back(variable);
   key.push_back(std::ssize(call.orders));
@@ -94,7 +96,8 @@ Planner::Key Planner::key_of(const CallSite& call, Need least, CallMemory& memor
 }
 
 Signature Planner::signature_of(const CallSite& call) const {
-  Signature signature{.overwrites = {call.overwrites.begin(), call.overwrites.end()}};
+  Signature signature{.overwrites = {call.overwrites.begin(), call.overwrites.end()},
+                      .has_ranks = ranks_ != nullptr};
   for (std::size_t i = 0; i < call.variables.size(); ++i) {
     const Bound& value = call.variables[i];
     signature.variables.push_back({
@@ -126,8 +129,10 @@ Planner::Prepared Planner::prepare(const CallSite& call) {
       deferring || has_routines_ || !call.orders.empty()
           ? optimize(reordered(deferring.value_or(graph_), call.orders), call.settings, &bindings)
           : optimized(call.settings);
-  if (result.has_loops) result.graph = plan_loops(std::move(result.graph), bindings, call.settings);
-  return {std::move(signature), std::move(result), deferring.has_value()};
+  if (!result.has_loops) return {std::move(signature), std::move(result), deferring.has_value()};
+  const Taped taped = plan_loops(result.graph, bindings, call.settings);
+  result.graph.set_roots(taped.roots);
+  return {std::move(signature), std::move(result), deferring.has_value(), taped.states};
 }
 
 const Optimized& Planner::optimized(const Settings& settings) {
@@ -147,8 +152,11 @@ Array Planner::place_constant(const Array& constant, Device device) {
 std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Prepared& prepared) {
   Backend& backend = backend_of(call.device);
   backend.check_target(call.settings);
+  Program program = prepared.generate(call, Explain::no);
+  std::optional<Itinerary> itinerary;
+  if (ranks_ != nullptr) itinerary.emplace(program, *ranks_, call.device, prepared.taped_states);
   auto plan = std::make_shared<const Plan>(
-      prepared.generate(call, Explain::no), backend, call.settings,
+      std::move(program), std::move(itinerary), backend, call.settings,
       [&](const Array& constant) { return place_constant(constant, call.device); });
   if (cuda::DryRun::is_on() && !call.device.is_gpu())
     cuda::DryRun::check(prepared.optimized.graph, prepared.signature, call.settings);

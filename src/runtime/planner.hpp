@@ -64,6 +64,7 @@ class Planner {
     Signature signature;
     Optimized optimized;
     bool defers_errors = false;  // the graph was changed for this call alone
+    std::int64_t taped_states = Settings::kUnlimited;
 
     Program generate(const CallSite& call, Explain explain) const {
       return symx::generate(optimized.graph, signature, target_of(call.device, call.settings), explain);
@@ -84,6 +85,7 @@ class Planner {
   Array place_constant(const Array& constant, Device device);
 
   const Graph& graph_;
+  const Ranks* ranks_;
   bool is_loaded_;
   std::vector<Need> needs_;  // for each variable
   bool has_moving_values_;

@@ -11,19 +11,26 @@ namespace symx {
 class Plan::Run {
  public:
   Run(const Plan& plan, std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,
-      std::byte* scratch, const Settings& settings)
+      std::byte* scratch, const Settings& settings, Voyage* voyage)
       : plan_(plan),
         program_(plan.program_),
         backend_(plan.backend_),
         addresses_(addresses),
         offsets_(offsets),
         scratch_(scratch),
-        settings_(settings) {}
+        settings_(settings),
+        voyage_(voyage) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run() { totals.launches += launches_; }
 
   void perform(std::span<const Instruction> list) {
+    while (voyage_ != nullptr && !list.empty()) {
+      const std::size_t own = std::ranges::find_if(list, &Instruction::communicates) - list.begin();
+      alone([&] { perform(list.first(own)); });
+      if (own < list.size()) communicate(list[own]);
+      list = list.subspan(std::min(own + 1, list.size()));
+    }
     for (std::size_t i = 0; i < list.size(); ++i) {
       const Instruction& instruction = list[i];
       if (const auto stretch = plan_.stretches_.find(&instruction); stretch != plan_.stretches_.end()) {
@@ -67,6 +74,7 @@ class Plan::Run {
             value_of(gemm.beta)};
   }
 
+  std::byte* address_or_null(BufferId id) const { return id < 0 ? nullptr : addresses_[id]; }
   std::int64_t bytes_of(BufferId id) const { return program_.buffers[id].size_bytes(); }
 
   void perform(const Launch& launch) {
@@ -83,7 +91,7 @@ class Plan::Run {
 
   ProcedureCall bound(const LibraryCall& call) const {
     return {plan_.procedures_.at(&call).get(),
-            collect(call.buffers, [&](BufferId id) { return id < 0 ? nullptr : addresses_[id]; }), scratch_};
+            collect(call.buffers, [&](BufferId id) { return address_or_null(id); }), scratch_};
   }
 
   void perform(const LibraryCall& library_call) {
@@ -135,6 +143,28 @@ class Plan::Run {
     }
   }
 
+  // ---- Other ranks ----
+
+  /// For work that they do not wait for. If there are any, a failure is kept until they can be told.
+  template <class F>
+  void alone(const F& work) {
+    if (voyage_ == nullptr) return work();
+    Voyage* const voyage = std::exchange(voyage_, nullptr);
+    voyage->attempt(work);
+    voyage_ = voyage;
+  }
+
+  void communicate(const Instruction& instruction) {
+    if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) return perform(*repeat);
+    const auto* call = std::get_if<LibraryCall>(&instruction.action);
+    if (call == nullptr) return std::exchange(voyage_, nullptr)->end();
+    SmallBuffer<std::byte*> addresses(call->buffers.size());
+    std::ranges::transform(call->buffers, addresses.begin(),
+                           [&](BufferId id) { return address_or_null(id); });
+    voyage_->communicate(*call->routine, addresses);
+    ++launches_;
+  }
+
   // ---- Branches ----
 
   /// Waits for the device.
@@ -177,8 +207,13 @@ class Plan::Run {
     } else if (repeat.condition >= 0) {
       while (passes_test(repeat)) take_steps(repeat, 1);
     } else {
-      const std::int64_t steps =
-          repeat.steps ? repeat.steps->value_at(offsets_) : read<std::int64_t>(repeat.count);
+      std::int64_t steps = 0;
+      alone([&] {
+        // A count that follows from a bad index must not pass for a disagreement.
+        if (repeat.with_ranks && !repeat.steps) report_faults(repeat);
+        steps = repeat.steps ? repeat.steps->value_at(offsets_) : read<std::int64_t>(repeat.count);
+      });
+      if (repeat.with_ranks) voyage_->agree_on_count(*repeat.with_ranks, steps);
       steps_at_once_ = repeat.depth;
       take_steps(repeat, steps / repeat.depth);
       steps_at_once_ = steps % repeat.depth;
@@ -197,8 +232,13 @@ class Plan::Run {
 
   bool passes_test(const Repeat& repeat) {
     perform(repeat.test);
-    report_faults(repeat);
-    return read<std::uint8_t>(repeat.condition) != 0;
+    bool goes_on = false;
+    alone([&] {
+      report_faults(repeat);
+      goes_on = read<std::uint8_t>(repeat.condition) != 0;
+    });
+    if (repeat.with_ranks) voyage_->agree_on_test(*repeat.with_ranks, goes_on);
+    return goes_on;
   }
 
   void rotate(const Repeat& repeat) {
@@ -272,13 +312,14 @@ class Plan::Run {
   std::span<const std::int64_t> offsets_;
   std::byte* scratch_;
   const Settings& settings_;
+  Voyage* voyage_;  // null where no other rank waits
   std::int64_t launches_ = 0;
   std::int64_t steps_at_once_ = 1;
   bool was_open_ = false;  // the gates of the last instruction
 };
 
 void Plan::run(std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,
-               const Settings& settings) const {
+               const Settings& settings, Agreement* agreement) const {
   std::int64_t scratch_bytes = 0;
   for (const Launch* launch : launches_with_scratch_)
     scratch_bytes = std::max(scratch_bytes, backend_.scratch_bytes(*launch, settings));
@@ -299,7 +340,9 @@ void Plan::run(std::span<std::byte*> addresses, std::span<const std::int64_t> of
     if (buffer.role == Buffer::kTemporary)
       addresses[i] = arena + std::max<std::int64_t>(arena_.offsets[i], 0);
   }
-  Run(*this, addresses, offsets, scratch, settings).perform(program_.steps);
+  std::optional<Voyage> voyage;
+  if (itinerary_) voyage.emplace(*itinerary_, *agreement, backend_, settings.mode != Mode::debug);
+  Run(*this, addresses, offsets, scratch, settings, voyage ? &*voyage : nullptr).perform(program_.steps);
 }
 
 }  // namespace symx

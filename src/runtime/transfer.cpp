@@ -73,7 +73,7 @@ Array Array::zeros(const Shape& shape, DType dtype, Device device) {
 
 Array Array::pinned(const Shape& shape, DType dtype) {
   check_shape(shape);
-  const int ordinal = current_settings()->gpu_ordinal;
+  const int ordinal = gpu_of(*current_settings());
   Array array = allocate(
       dtype, shape, backend_of(ordinal < gpu_count() ? Device::gpu(ordinal) : Device::cpu()).pinned_memory());
   if (array.size() > 0) backend_of(Device::cpu()).clear(view_of(array).data, view_of(array).size_bytes());

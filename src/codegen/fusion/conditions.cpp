@@ -27,7 +27,8 @@ std::vector<Conditions> find_conditions(const SizedGraph& graph) {
   }
   for (auto id = static_cast<NodeId>(graph.nodes.size()); id-- > 0;) {
     const SizedNode& node = graph[id];
-    if (!is_needed[id] && !node.can_fault()) continue;
+    if (node.communicates()) conditions[id].clear();
+    if (!is_needed[id] && !node.can_fault() && !node.communicates()) continue;
     // A kernel that is not skipped may read what a skipped one would have written, and must not take that for
     // positions in memory. So no kernel that writes int64 is skipped, nor what gives a scatter of them its
     // positions.

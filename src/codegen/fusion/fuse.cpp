@@ -321,7 +321,9 @@ class Fuser {
 
   void add_call(NodeId id) {
     const std::vector<NodeId> parts = graph_.parts_of(id);
-    if (std::none_of(parts.begin(), parts.end(), [&](NodeId part) { return is_needed(part); })) return;
+    if (!graph_[id].communicates() &&
+        std::ranges::none_of(parts, [&](NodeId part) { return is_needed(part); }))
+      return;
     for (const NodeId part : parts) why_stored_[part] = "a library writes it";
     const int number = new_group(id);
     groups_[number].alone = id;
@@ -335,7 +337,7 @@ class Fuser {
       if (!uses_[next].empty()) first_user = std::max(first_user, uses_[next].rbegin()->first);
       if (is_needed(next)) results.push_back(next);
     }
-    if (results.empty() && !graph_[id].can_fault()) return;
+    if (results.empty() && !graph_[id].can_fault() && !graph_[id].communicates()) return;
     const int number = first_user >= 0 && can_follow(first_user, id, results) ? first_user : new_group(id);
     for (const NodeId result : results) {
       if (results_.contains(result) || uses_[result].size() > uses_[result].count(number))

@@ -194,6 +194,7 @@ ExprId LaneKernel::final_value(int loop, int number) {
 LanePlan plan_lanes(const SizedGraph& outer, const std::shared_ptr<const LaneBody>& body,
                     const Target& target) {
   if (target.max_fusions == 0) return {std::nullopt, "max_fusions is 0"};
+  if (body->graph.communicates()) return {std::nullopt, "it has collectives"};
   if (body->imports.size() + 2 * body->slots.size() > kMostOperands)
     return {std::nullopt, "it has too many arrays"};
   int rank = 0;

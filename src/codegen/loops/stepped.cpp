@@ -58,6 +58,7 @@ LoopStage Stager::stage_loop(const SizedGraph& graph, NodeId loop, const std::ve
                              .faults = graph[loop].can_fault() ? faults_ : -1},
                   .imports = collect(body.imports, [&](NodeId id) { return buffers[id]; }),
                   .why_not_lanes = body.why_not_lanes};
+  if (graph[loop].communicates()) stage.repeat.with_ranks = graph[loop].origin;
   std::vector<BufferId> states;
   for (int slot = 0; slot < std::ssize(body.slots); ++slot) {
     const NodeId result = loop + 1 + slot;

@@ -49,6 +49,7 @@ Shaped Specializer::routine_result(const Node& node, const std::vector<Shaped>& 
   if (found == earlier.end())
     found = earlier.insert(
         found, {&node, call_routine(node, operands, {shape.begin(), shape.begin() + routine.batch_rank})});
+  if (!found->second[routine.entry].node) return {std::nullopt, shape, node.dtype};
   Shaped result = builder_.reshape(found->second[routine.entry], shape);
   if (routine.spec.kind != RoutineSpec::kArgsort) return result;
   // In a branch that is not taken the sort is skipped, but a kernel may still read with its positions.

@@ -69,6 +69,15 @@ bool SizedGraph::can_fault() const {
   return std::any_of(nodes.begin(), nodes.end(), [](const SizedNode& node) { return node.can_fault(); });
 }
 
+bool SizedNode::communicates() const {
+  if (const auto* loop = as<sized::LaneLoop>()) return loop->body->graph.communicates();
+  if (const auto* loop = as<sized::SteppedLoop>())
+    return loop->body->graph.communicates() || loop->body->test.communicates();
+  return is_one_of<sized::Call>() && as<sized::Call>()->routine->kind() == RoutineSpec::kCollective;
+}
+
+bool SizedGraph::communicates() const { return std::ranges::any_of(nodes, &SizedNode::communicates); }
+
 std::vector<NodeId> SizedGraph::parts_of(NodeId id) const {
   std::vector<NodeId> parts;
   for (NodeId next = id + 1; next < std::ssize(nodes) && nodes[next].is_one_of<sized::Part>(); ++next)

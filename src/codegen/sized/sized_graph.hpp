@@ -157,7 +157,7 @@ struct SizedNode {
   bool is_one_of() const {
     return (std::holds_alternative<T>(op) || ...);
   }
-  bool is_leaf() const { return operands.empty() && !is_one_of<sized::Call>(); }
+  bool is_leaf() const { return operands.empty() && !is_one_of<sized::Call, sized::SteppedLoop>(); }
   bool is_view() const { return is_one_of<sized::Remap, sized::Reshape, sized::Reindex>(); }
   bool is_loop() const { return is_one_of<sized::LaneLoop, sized::SteppedLoop>(); }
   /// Whether it takes kernels or a library call of its own.
@@ -167,6 +167,8 @@ struct SizedNode {
   /// The operands that it needs whole in memory beforehand.
   std::span<const NodeId> memory_operands() const;
   bool can_fault() const;
+  /// Whether it is a collective, or a loop that has one. It then runs whether or not anything needs it.
+  bool communicates() const;
   std::int64_t size() const;
 };
 
@@ -185,6 +187,7 @@ struct SizedGraph {
 
   const SizedNode& operator[](NodeId id) const { return nodes[id]; }
   bool can_fault() const;
+  bool communicates() const;
   /// Of a call or a loop.
   std::vector<NodeId> parts_of(NodeId id) const;
   /// The extents that a reduction removes.

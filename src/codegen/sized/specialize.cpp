@@ -3,6 +3,7 @@
 #include "codegen/sized/reads.hpp"
 #include "codegen/sized/specializer.hpp"
 #include "core/support.hpp"
+#include "graph/ranks/collective.hpp"
 #include "graph/rewrite/scale.hpp"
 
 namespace symx {
@@ -41,7 +42,10 @@ Shaped Specializer::convert(const Var& var) {
   const Node& node = node_of(var);
   const OriginScope scope(node.origin);
   const Sizes shape = call_.shapes.shape(var);
-  if (product(shape).is(0) && !node.is_one_of<Require>()) return {std::nullopt, shape, node.dtype};
+  const Collective* collective = collective_of(node);
+  const bool is_effect =
+      node.is_one_of<Require>() || (collective != nullptr && collective->kind != Collective::kJoin);
+  if (product(shape).is(0) && !is_effect) return {std::nullopt, shape, node.dtype};
   if (const std::optional<Scalar>& value = call_.shapes.value(var); value && !call_.shapes.moves(var)) {
     return builder_.add(sized::Number{*value, node.as<Literal>() != nullptr}, node.dtype, {});
   }

@@ -4,6 +4,7 @@
 #include "core/support.hpp"
 #include "graph/control/passes.hpp"
 #include "graph/ops/build.hpp"
+#include "graph/ranks/collective.hpp"
 #include "symx/ops/create.hpp"
 #include "symx/ops/elementwise.hpp"
 
@@ -16,7 +17,7 @@ class Deferral {
  public:
   Deferral(const Graph& graph, std::span<const Binding> bindings, bool clamps_indices)
       : shapes_({graph.variables, {}}, bindings, clamps_indices) {
-    for (const Var& var : topological_order(graph.results)) {
+    for (const Var& var : topological_order(graph.roots())) {
       const OriginScope origin(node_of(var).origin);
       try {
         const Var result = rebuild(var);
@@ -75,6 +76,8 @@ class Deferral {
   Var without_steps(const Node& node) {
     const Failure& failure = *failure_of(node.operands[0]);
     const LoopView old(node.operands[0]);
+    // The other ranks would have its collectives.
+    if (carries_token(old)) failure.raise();
     LoopParts loop(old);
     loop.count = image(old.count());
     if (const std::optional<Scalar>& steps = shapes_.value(loop.count);
@@ -111,7 +114,9 @@ std::optional<Graph> check_shapes(const Graph& graph, std::span<const Binding> b
                      [](const Var& v) { return node_of(v).is_one_of<Choice, Loop>(); }))
       throw;
   }
-  return Graph{graph.variables, Deferral(graph, bindings, clamps_indices).images(graph.results)};
+  Graph deferring = graph;
+  deferring.set_roots(Deferral(graph, bindings, clamps_indices).images(graph.roots()));
+  return deferring;
 }
 
 }  // namespace symx

@@ -354,13 +354,14 @@ Var takes_a_step(const LoopParts& loop) {
 }
 
 Graph guard_hazards(const Graph& graph) {
-  Graph guarded{graph.variables, graph.results};
-  for (const Var& var : topological_order(graph.results, Edges::data)) {
+  Graph guarded = graph;
+  for (const Var& var : topological_order(graph.roots(), Edges::data)) {
     if (node_of(var).is_check()) guarded.checks.push_back(var);
     if (!node_of(var).is_one_of<Choice, Loop>()) continue;
-    const Vars pruned = prune_loops(graph.results);
+    const Vars pruned = prune_loops(graph.roots());
     const Guard guard(pruned, 0, std::nullopt);
-    return {graph.variables, guard.images(pruned), guard.outer_checks()};
+    guarded.set_roots(concatenated(guard.images(pruned), guard.outer_checks()));
+    break;
   }
   return guarded;
 }

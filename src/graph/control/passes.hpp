@@ -34,11 +34,15 @@ Vars sink_sums(const Vars& roots, CallShapes& shapes, std::int64_t tape_bytes);
 /// The same for scatters into an array that the loop does not read.
 Vars sink_scatters(const Vars& roots, CallShapes& shapes, std::int64_t tape_bytes);
 
+struct Taped {
+  Vars roots;
+  std::int64_t states;  // that the loops with collectives were allowed
+};
 /// Replaces each Recall by a stored history, or by checkpoints and loops that run again from them.
-Vars place_tapes(const Vars& roots, const CallShapes& shapes, std::int64_t tape_bytes);
+Taped place_tapes(const Vars& roots, const CallShapes& shapes, const Settings& settings);
 
 /// Those three, for an optimised graph at one call's shapes.
-Graph plan_loops(Graph graph, std::span<const Binding> bindings, const Settings& settings);
+Taped plan_loops(const Graph& graph, std::span<const Binding> bindings, const Settings& settings);
 
 /// Whether a loop takes at least one step, given what stands for its count, its first state and its
 /// condition.

@@ -3,7 +3,7 @@
 
 namespace symx {
 
-Graph plan_loops(Graph graph, std::span<const Binding> bindings, const Settings& settings) {
+Taped plan_loops(const Graph& graph, std::span<const Binding> bindings, const Settings& settings) {
   CallShapes shapes(graph, bindings, settings.clamp_bounds);
   Vars roots = graph.roots();
   const auto advance = [&](const Vars& next) {
@@ -12,9 +12,9 @@ Graph plan_loops(Graph graph, std::span<const Binding> bindings, const Settings&
   };
   advance(sink_scatters(roots, shapes, settings.tape_bytes));
   if (settings.math >= Math::stable) advance(sink_sums(roots, shapes, settings.tape_bytes));
-  advance(place_tapes(roots, shapes, settings.tape_bytes));
-  graph.set_roots(roots);
-  return graph;
+  const Taped taped = place_tapes(roots, shapes, settings);
+  advance(taped.roots);
+  return {roots, taped.states};
 }
 
 }  // namespace symx

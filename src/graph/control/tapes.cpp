@@ -12,6 +12,7 @@
 #include "core/support.hpp"
 #include "graph/control/passes.hpp"
 #include "graph/ops/build.hpp"
+#include "graph/ranks/collective.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {
@@ -30,9 +31,9 @@ Ladder even_ladder(int levels, int bits) {
   return ladder;
 }
 
-Ladder choose_ladder(std::optional<std::int64_t> steps, std::int64_t state_bytes, std::int64_t budget_bytes) {
+/// The tapes can hold so many states.
+Ladder choose_ladder(std::optional<std::int64_t> steps, std::int64_t affordable, std::int64_t state_bytes) {
   constexpr int kMostLevels = 4;
-  const std::int64_t affordable = budget_bytes / std::max<std::int64_t>(state_bytes, 1);
   const auto log2_of = [](std::int64_t n) {
     return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(n) | 1)) - 1;
   };
@@ -209,17 +210,22 @@ Vars recalls_in(const LoopView& loop) {
 
 class TapePlacer {
  public:
-  TapePlacer(const Walk& walk, const CallShapes& shapes, std::int64_t budget_bytes)
-      : shapes_(shapes), budget_bytes_(budget_bytes) {
+  TapePlacer(const Walk& walk, const CallShapes& shapes, const Settings& settings)
+      : shapes_(shapes), budget_bytes_(settings.tape_bytes), taped_states_(settings.most_taped_states) {
     const NodeMap<int> uses = walk.count_uses();
     for (const Var& var : walk.order()) {
       if (!node_of(var).is_one_of<Loop>() || !uses.contains(&node_of(var))) continue;
       for (const Var& recall : recalls_in(LoopView(var)))
         relate(node_of(var), node_of(node_of(recall).operands[0]));
     }
+    for (const Family& family : families_) {
+      if (family.merged_into == nullptr && family.communicates && family.needs_tapes)
+        taped_states_ = std::min(taped_states_, affordable(family));
+    }
   }
 
   bool has_work() const { return !families_.empty(); }
+  std::int64_t taped_states() const { return taped_states_; }
 
   Var visit(const Var& old, Vars operands) {
     const Node& node = node_of(old);
@@ -232,8 +238,12 @@ class TapePlacer {
 
     Family& family = family_of(node);
     if (!family.top) {
-      family.ladder =
-          family.needs_tapes ? choose_ladder(family.steps, family.state_bytes, budget_bytes_) : Ladder();
+      // Steps that are run again repeat their collectives, so there the ladder follows from one number, on
+      // which the ranks can agree.
+      family.ladder = !family.needs_tapes ? Ladder()
+                      : family.communicates
+                          ? choose_ladder(family.steps, taped_states_, Settings::kUnlimited)
+                          : choose_ladder(family.steps, affordable(family), family.state_bytes);
       family.top.emplace(family.ladder);
     }
     Track& track = tracks_.emplace_back(make_track(LoopView(node), rebuilt));
@@ -257,9 +267,14 @@ class TapePlacer {
     std::optional<std::int64_t> steps = 0;
     std::int64_t state_bytes = 0;  // of those that are recalled
     bool needs_tapes = false;
+    bool communicates = false;
     Ladder ladder;
     std::optional<Level> top;
   };
+
+  std::int64_t affordable(const Family& family) const {
+    return budget_bytes_ / std::max<std::int64_t>(family.state_bytes, 1);
+  }
 
   Family& family_of(const Node& loop) {
     Family*& family = family_of_[&loop];
@@ -281,12 +296,14 @@ class TapePlacer {
         kept.state_bytes += product(shapes_.shape(first)).value() * size_bytes(first.dtype());
     }
     kept.needs_tapes |= LoopView(reader).backwards != LoopView(source).backwards;
+    kept.communicates |= carries_token(LoopView(reader));
     Family& other = family_of(reader);
     if (&other == &kept) return;
     other.merged_into = &kept;
     kept.steps = kept.steps && other.steps ? std::max(kept.steps, other.steps) : std::nullopt;
     kept.state_bytes += other.state_bytes;
     kept.needs_tapes |= other.needs_tapes;
+    kept.communicates |= other.communicates;
   }
 
   /// A while loop is first run to count its steps, and `rebuilt` becomes that run.
@@ -313,6 +330,7 @@ class TapePlacer {
 
   const CallShapes& shapes_;
   std::int64_t budget_bytes_;
+  std::int64_t taped_states_;
   std::deque<Family> families_;
   std::deque<Track> tracks_;
   NodeMap<Family*> family_of_;  // by old node, as is the next
@@ -323,12 +341,11 @@ class TapePlacer {
 
 }  // namespace
 
-Vars place_tapes(const Vars& roots, const CallShapes& shapes, std::int64_t tape_bytes) {
+Taped place_tapes(const Vars& roots, const CallShapes& shapes, const Settings& settings) {
   const Walk walk(roots);
-  TapePlacer placer(walk, shapes, tape_bytes);
-  if (!placer.has_work()) return roots;
-  return walk.transform(
-      [&](const Var& old, Vars operands) { return placer.visit(old, std::move(operands)); });
+  TapePlacer placer(walk, shapes, settings);
+  const auto visit = [&](const Var& old, Vars operands) { return placer.visit(old, std::move(operands)); };
+  return {placer.has_work() ? walk.transform(visit) : roots, placer.taped_states()};
 }
 
 }  // namespace symx

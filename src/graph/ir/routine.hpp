@@ -13,6 +13,7 @@
 
 namespace symx {
 
+struct Collective;
 struct UserOp;
 namespace detail {
 struct ScalarCode;
@@ -38,6 +39,7 @@ struct RoutineSpec {
     kEinsum,      // any arrays, each of whose labels is another's or the result's too
     kUserOp,      // its numbers are the grid, the block, the shared bytes and the kernel's own
     kUserScalar,
+    kCollective,  // graph/ranks/collective.hpp lays it out
   };
   struct Result {
     DType dtype;
@@ -60,6 +62,7 @@ struct RoutineSpec {
   std::vector<std::vector<int>> labels{};  // of each array, and then of the result
   std::shared_ptr<const UserOp> op{};
   std::shared_ptr<const ScalarCode> scalar{};
+  std::shared_ptr<const Collective> collective{};
 
   std::string name() const;
   /// How many of the first arrays a derivative passes through.

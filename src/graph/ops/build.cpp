@@ -155,6 +155,12 @@ Var place_axes(const Var& x, int first, int rank) {
   return make_node(Permute{axes}, {x});
 }
 
+Var swap_first_axes(const Var& x) {
+  Shape axes = normalize_axes(all, x);
+  std::swap(axes[0], axes[1]);
+  return make_node(Permute{axes}, {x});
+}
+
 Var on_last_axes(const Var& x, const Shape& axes, const std::function<Var(const Var&)>& action) {
   Shape order;
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -41,6 +41,7 @@ Var broadcast_like(const Var& x, const Var& like);
 Var broadcast_with(const Var& x, const Var& other);
 /// x among axes of extent 1: its own axes start at `first`.
 Var place_axes(const Var& x, int first, int rank);
+Var swap_first_axes(const Var& x);
 /// `action`, which keeps the rank, on x with these axes moved to the end, and then moved back.
 Var on_last_axes(const Var& x, const Shape& axes, const std::function<Var(const Var&)>& action);
 /// The result of a reduction with the reduced axes put back, as axes of extent 1.

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cmath>
+#include <numeric>
 
 #include "core/array.hpp"
 #include "graph/ir/draw_reference.hpp"
@@ -20,6 +21,7 @@ struct detail::StreamState {
   explicit StreamState(std::uint64_t seed) : key(make_stream_key({seed, 0})) {}
 
   Var key;
+  std::vector<std::uint64_t> parts;  // that it was split off as, the first first
   std::atomic<std::uint64_t> draws = 0;
 };
 
@@ -31,6 +33,10 @@ Var as_word(const Var& index) { return cast(index, DType::uint64); }
 void put_key(SharedCell& cell) noexcept {
   Scalar(draws::philox<false, std::uint64_t>(cell.stream->calls, 0, cell.stream->seed))
       .store(view_of(cell.value).data);
+}
+
+std::uint64_t seed_of_part(std::uint64_t seed, std::uint64_t part) {
+  return draws::philox<false, std::uint64_t>(part, 1, seed);
 }
 
 /// Philox's arguments for each element of one draw.
@@ -133,8 +139,18 @@ void RandomStream::seed(std::uint64_t seed) const {
   SharedCell& cell = *node_of(state_->key).as<SharedValue>()->cell;
   const ForkDelay delay;
   const std::lock_guard lock(cell.mutex);
-  cell.stream = {seed, 0};
+  cell.stream = {std::accumulate(state_->parts.begin(), state_->parts.end(), seed, seed_of_part), 0};
   put_key(cell);
+}
+
+RandomStream RandomStream::split(std::uint64_t part) const {
+  SharedCell& cell = *node_of(state_->key).as<SharedValue>()->cell;
+  const ForkDelay delay;
+  const std::lock_guard lock(cell.mutex);
+  RandomStream stream(seed_of_part(cell.stream->seed, part));
+  stream.state_->parts = state_->parts;
+  stream.state_->parts.push_back(part);
+  return stream;
 }
 
 Var RandomStream::uniform(const Vars& shape, std::optional<DType> dtype, Location location) const {

@@ -5,6 +5,7 @@
 #include "core/support.hpp"
 #include "graph/ir/shape_scope.hpp"
 #include "graph/ir/user_code.hpp"
+#include "graph/ranks/collective.hpp"
 #include "graph/routines/call.hpp"
 
 namespace symx {
@@ -81,7 +82,7 @@ void check_cores(const RoutineView& routine, ShapeScope& scope) {
 std::string RoutineSpec::name() const {
   constexpr std::array kNames{"lu",  "solve", "inv",   "solve_triangular", "cholesky", "qr",    "eigh", "svd",
                               "fft", "rfft",  "irfft", "argsort",          "convolve", "einsum"};
-  return op ? op->name : scalar ? scalar->name : kNames.at(kind);
+  return op ? op->name : scalar ? scalar->name : collective ? collective->name() : kNames.at(kind);
 }
 
 std::size_t RoutineSpec::differentiated() const {

@@ -132,7 +132,7 @@ Vars lower_routines(const Graph& graph, std::span<const Binding> bindings, const
                     Tiny tiny) {
   const Walk walk(graph.roots());
   const auto is_lowered = [](const Var& var) {
-    return !node_of(var).is_one_of<Routine>() || node_of(var).is(kUserScalar);
+    return !node_of(var).is_one_of<Routine>() || node_of(var).is(kUserScalar) || node_of(var).is(kCollective);
   };
   if (std::all_of(walk.order().begin(), walk.order().end(), is_lowered)) return graph.roots();
   Lowerer lowerer(graph, bindings, settings, tiny);

@@ -6,6 +6,7 @@
 #include "core/support.hpp"
 #include "graph/ir/loop.hpp"
 #include "graph/ops/build.hpp"
+#include "graph/ranks/collective.hpp"
 #include "graph/transforms/custom.hpp"
 
 namespace symx {
@@ -74,6 +75,7 @@ class Batcher {
 
   Var operator()(const Routine& /*routine*/, const Var& y) const {
     const RoutineView routine(node_of(y));
+    if (routine.spec.collective) return batch_collective(y, spread(first(y)));
     Vars arrays;
     for (const Var& x : routine.arrays)
       arrays.push_back(aligned(x, routine.batch_rank + routine.spec.ranks[arrays.size()]));
@@ -192,12 +194,6 @@ class Batcher {
     return own != nullptr || outer_ == nullptr ? own : outer_->find(var);
   }
   bool is_batched(const Var& var) const { return find(var) != nullptr; }
-
-  static Var swap_first_axes(const Var& x) {
-    Shape axes = normalize_axes(all, x);
-    std::swap(axes[0], axes[1]);
-    return make_node(Permute{axes}, {x});
-  }
 
   static const Var& first(const Var& y) { return node_of(y).operands[0]; }
 

@@ -3,6 +3,7 @@
 
 #include "core/support.hpp"
 #include "graph/ops/matrices.hpp"
+#include "graph/ranks/collective.hpp"
 #include "symx/ops/elementwise.hpp"
 #include "symx/ops/linalg.hpp"
 #include "symx/ops/signal.hpp"
@@ -119,6 +120,7 @@ std::optional<Var> routine_tangent(const Var& y, const Derivatives& tangents, Pu
     case kQr: return qr_tangent(routine, *t);
     case kEigh: return eigh_tangent(routine, *t);
     case kSvd: return svd_tangent(routine, *t);
+    case kCollective: return collective_tangent(y, *t);
     case kUserOp:
     case kUserScalar: return user_tangent(y, tangents, purpose);
     default: break;
@@ -149,6 +151,7 @@ std::optional<Var> transpose_routine(const Var& y, std::size_t k, const Var& lik
       return unscaled_irfft(times_real(cotangent, 1 / multiplicities(cotangent, like.shape(-1))),
                             like.shape(-1));
     case kIrfft: return times_real(rfft(cotangent), multiplicities(like, cotangent.shape(-1)));
+    case kCollective: return transpose_collective(y, like, cotangent);
     case kConvolve: return transpose_convolution(routine, k, like, cotangent);
     case kEinsum:
       for (std::size_t other = 0; other < arrays.size(); ++other)

@@ -4,6 +4,7 @@
 #include "core/support.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/matrices.hpp"
+#include "graph/ranks/collective.hpp"
 #include "graph/transforms/custom.hpp"
 #include "graph/transforms/routines.hpp"
 #include "graph/transforms/transposer.hpp"
@@ -25,9 +26,10 @@ class Rules {
       : y_(y),
         x_(node_of(y).operands),
         like_(own.like()),
-        path_(own.path()),
+        // Another rank may have taken a branch that this one did not.
+        path_(collective_of(node_of(y)) != nullptr ? Path() : own.path()),
         c_(*own.total_on(path_)),
-        masked_(own.is_masked()),
+        masked_(own.is_masked() || path_ != own.path()),
         all_(transposer) {}
 
   template <detail::OneOf<Input, SharedValue, Literal, Constant, Extent, Iota, CheckIndex, Search, Normalize,

@@ -4,6 +4,7 @@
 
 #include "core/support.hpp"
 #include "graph/ops/build.hpp"
+#include "graph/ranks/collective.hpp"
 #include "graph/transforms/transposer.hpp"
 #include "symx/ops/elementwise.hpp"
 
@@ -82,7 +83,8 @@ class Transposer::LoopTransposition {
       std::optional<Cotangent>& own = given_.stacks[k];
       if (!own) continue;
       const Var rows = *own->total_on(path_);
-      give(loop_.outputs[k], make_node(Row{}, {rows, back.step}), {}, own->is_masked());
+      give(loop_.outputs[k], make_node(Row{}, {rows, back.step}), {},
+           own->is_masked() || own->path() != path_);
     }
     for (const PastCotangent& past : given_.pasts) {
       const Var term = substitute(Vars{past.value}, LoopView(past.loop).parameters,
@@ -198,6 +200,7 @@ void Transposer::transpose_loop(const Var& loop) {
     if (own) include(own->path());
   }
   for (const PastCotangent& past : given.pasts) include(past.path);
+  if (path && !path->empty() && needs_collectives(loop)) path = Path();
   if (path) const LoopTransposition transposition(*this, loop, *path);
 }
 

@@ -6,13 +6,24 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 
 #include "core/fork.hpp"
+#include "core/ranks.hpp"
 
 namespace symx::cpu {
 namespace {
 
 std::atomic<const Processor*> pretended = nullptr;
+
+/// Ranks that share a machine share its cores too, unless the user has said otherwise.
+int default_threads() {
+  const int ranks = place_on_node.count;
+  if (ranks == 1) return omp_get_max_threads();
+  static const bool kIsChosen = std::getenv("OMP_NUM_THREADS") != nullptr;
+  static const auto kCores = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return kIsChosen ? omp_get_max_threads() : std::clamp(kCores / ranks, 1, omp_get_max_threads());
+}
 
 }  // namespace
 
@@ -41,7 +52,7 @@ int thread_count(std::int64_t tasks, std::int64_t work, const Settings& settings
   // libgomp hangs in a child whose parent had started its threads.
   if (useful < 2 || is_forked() || omp_in_parallel() != 0) return 1;
   return static_cast<int>(
-      std::min<std::int64_t>(useful, settings.threads > 0 ? settings.threads : omp_get_max_threads()));
+      std::min<std::int64_t>(useful, settings.threads > 0 ? settings.threads : default_threads()));
 }
 
 }  // namespace symx::cpu

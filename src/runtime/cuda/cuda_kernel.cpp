@@ -18,7 +18,7 @@ class detail::CompiledKernel {
   CompiledKernel(std::string source, std::string name, std::vector<std::string> options)
       : source_(std::move(source)), name_(std::move(name)), options_(std::move(options)) {
     if (name_.empty()) fail<ValueError>("CudaKernel: the source needs the name of its kernel.");
-    kernel_for(current_settings()->gpu_ordinal);
+    kernel_for(gpu_of(*current_settings()));
   }
 
   void launch(const LaunchShape& given_shape, std::span<const CudaArgument> arguments) const {
@@ -64,7 +64,7 @@ class detail::CompiledKernel {
     for (const CudaArgument& argument : arguments) {
       if (argument.array_.device().is_gpu()) return argument.array_.device();
     }
-    return Device::gpu(current_settings()->gpu_ordinal);
+    return Device::gpu(gpu_of(*current_settings()));
   }
 
   /// An array's bytes are left for later.

@@ -81,6 +81,7 @@ struct Driver {
   Status (*device)(int*, int) = library["cuDeviceGet"];
   Status (*attribute)(int*, int, int) = library["cuDeviceGetAttribute"];
   Status (*name)(char*, int, int) = library["cuDeviceGetName"];
+  Status (*uuid)(std::byte*, int) = library["cuDeviceGetUuid_v2"];
   Status (*total_memory)(std::size_t*, int) = library["cuDeviceTotalMem_v2"];
   Status (*retain_primary_context)(Context*, int) = library["cuDevicePrimaryCtxRetain"];
   Status (*current_context)(Context*) = library["cuCtxGetCurrent"];

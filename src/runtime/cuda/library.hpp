@@ -20,6 +20,7 @@ inline constexpr LibraryName kCublas{"cuBLAS, from the CUDA Toolkit", {"libcubla
 inline constexpr LibraryName kCusolver{"cuSOLVER, from the CUDA Toolkit",
                                        {"libcusolver.so.12", "libcusolver.so.11"}};
 inline constexpr LibraryName kCufft{"cuFFT, from the CUDA Toolkit", {"libcufft.so.12", "libcufft.so.11"}};
+inline constexpr LibraryName kNccl{"NCCL", {"libnccl.so.2"}};
 
 /// Stays loaded for the life of the process.
 class Library {

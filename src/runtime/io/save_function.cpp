@@ -103,6 +103,10 @@ class Writer {
   std::size_t number_of(const RoutineSpec& spec) {
     const auto [known, is_new] = routines_.try_emplace(&spec);
     if (!is_new) return known->second;
+    if (spec.collective)
+      fail_at<ValueError>(definition_.origin,
+                          "a function with collectives cannot be saved, since its ranks mean nothing in "
+                          "another run. Save its shared variables' values.");
     Json entry = object_of(spec);
     if (spec.scalar) entry["code"] = object_of<CustomScalar::Definition>(*spec.scalar);
     if (spec.op) {

@@ -1,0 +1,16 @@
+# The tests of symx::mpi, which use the libraries as a program does.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(symx_mpi_tests ${sources} ../support/arrays.cpp ${PROJECT_SOURCE_DIR}/src/mpi/transport.cpp)
+target_include_directories(symx_mpi_tests PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
+find_package(fmt REQUIRED)
+target_link_libraries(symx_mpi_tests PRIVATE symx::mpi GTest::gtest GTest::gmock fmt::fmt)
+target_compile_options(symx_mpi_tests PRIVATE -O1)
+
+foreach(ranks 1 2 3 4)
+  symx_add_mpi_test(mpi_${ranks}_ranks ${ranks} symx_mpi_tests --gtest_filter=-*/gpu)
+endforeach()
+symx_add_mpi_test(mpi_cold_cache 12 symx_mpi_tests --gtest_filter=*ColdCache/cpu)
+foreach(ranks 1 2)
+  symx_add_mpi_test(mpi_${ranks}_ranks_gpu ${ranks} symx_mpi_tests --gtest_filter=*/gpu)
+  set_tests_properties(mpi_${ranks}_ranks_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "No GPU")
+endforeach()

@@ -1,0 +1,103 @@
+// Whatever the optimiser finds on one rank, all send the same messages.
+#include "mpi/fixture.hpp"
+
+namespace tests {
+namespace {
+
+SUITE_ON_RANKS(Order);
+
+TEST_P(Order, ACollectiveThatOneRankDoesNotNeedStillRuns) {
+  const Var x = sx::vector<double>("x"), wanted = sx::scalar<bool>("wanted");
+  const bool is_first = rank() == 0;
+  const Vars outputs{
+      where(is_first, all_reduce(world(), x), x), ifelse(wanted, all_reduce(world(), 2 * x), x),
+      all_reduce(world(), 3 * x)(sx::slice(0, is_first ? 2 : 0)),
+      ifelse(sum(x) > 2.5, x, all_reduce(world(), 4 * x)), all_reduce(world(), 5 * x) * (is_first ? 1 : 0)};
+  const double own = rank() + 1, total = size() * (size() + 1) / 2.0;
+  for (const char* flags : {"", "math=fast"}) {
+    const sx::Outputs got = sx::function({x, wanted}, outputs, {.flags = flags})(Doubles(2, own), is_first);
+    const Doubles expected{is_first ? total : own, is_first ? 2 * total : own, 3 * total,
+                           is_first ? 4 * total : own, is_first ? 5 * total : 0};
+    for (std::size_t k = 0; k < outputs.size(); ++k)
+      EXPECT_TRUE(holds(got[k], Doubles(got[k].size(), expected[k]))) << k;
+  }
+}
+
+TEST_P(Order, CollectivesThatAreEqualOnOneRankStayApart) {
+  const Var x = sx::scalar<double>("x");
+  const auto f = sx::function(
+      {x}, {broadcast(world(), x, size() - 1), broadcast(world(), x * (rank() + 1), size() - 1)});
+  EXPECT_EQ(messages_in(world(), [&] { EXPECT_EQ(f(3.0)[1].item<double>(), 3 * size()); }), 2);
+}
+
+TEST_P(Order, ItIsTheProgramsWhateverTheOrderOfTheOutputs) {
+  const Var x = sx::scalar<double>("x");
+  const Var first = broadcast(world(), x), second = broadcast(world(), 2 * x);
+  const bool is_swapped = rank() % 2 == 1;
+  const sx::Outputs got =
+      sx::function({x}, is_swapped ? Vars{second, first} : Vars{first, second})(rank() + 1.0);
+  EXPECT_EQ(got[is_swapped].item<double>(), 1);
+  EXPECT_EQ(got[!is_swapped].item<double>(), 2);
+}
+
+TEST_P(Order, ACollectiveStaysInALoopWhereOneRankCouldHoistIt) {
+  const Var x = sx::scalar<double>("x");
+  const auto step = [](const Vars& s, const Var&) {
+    return Vars{s[0] + all_reduce(world(), where(rank() == 0, s[0], 0))};
+  };
+  const auto f = sx::function({x}, sx::repeat(5, {x}, step));
+  EXPECT_EQ(messages_in(world(), [&] { EXPECT_EQ(f(1.0).item<double>(), 32); }), 5);
+}
+
+TEST_P(Order, ARankWithNoElementsTakesEveryStep) {
+  const Var x = sx::vector<double>("x"), steps = sx::scalar<std::int64_t>("steps");
+  const auto step = [](const Vars& s, const Var&) { return Vars{s[0] + all_reduce(world(), sum(s[0]))}; };
+  const auto f = sx::function({x, steps}, sx::repeat(steps, {x}, step));
+  const std::size_t count = rank() == 0 ? 2 : 0;
+  EXPECT_TRUE(holds(f(Doubles(count, 1), 3), Doubles(count, 27)));
+  EXPECT_TRUE(holds(f(Doubles(count, 1), 0), Doubles(count, 1)));
+}
+
+TEST_P(Order, AWhileLoopMayTestACollective) {
+  const Var x = sx::vector<double>("x");
+  const Var halved = sx::while_loop(
+      {x}, [](const Vars& s) { return all_reduce(world(), max(s[0]), mpi::Reduction::max) > 1; },
+      [](const Vars& s) { return Vars{s[0] / 2}; })[0];
+  const auto f = sx::function({x}, {halved, grad(sum(halved), x)});
+  const double own = rank() == size() - 1 ? 8 : 1;
+  const sx::Outputs got = f(Doubles(3, own));
+  EXPECT_TRUE(holds(got[0], Doubles(3, own / 8)));
+  EXPECT_TRUE(holds(got[1], Doubles(3, 0.125)));
+}
+
+TEST_P(Order, ABranchThatOneRankTakesGivesEveryRankAGradient) {
+  const Var x = sx::scalar<double>("x"), taken = sx::scalar<bool>("taken");
+  const Var looped =
+      sx::repeat(2, {x}, [](const Vars& s, const Var&) { return Vars{all_reduce(world(), s[0])}; })[0];
+  const auto f = sx::function({x, taken}, {grad(ifelse(taken, 3 * all_reduce(world(), x * x), 0), x),
+                                           grad(ifelse(taken, looped, 0), x)});
+  const sx::Outputs got = f(rank() + 1.0, rank() == 0);
+  EXPECT_EQ(got[0].item<double>(), 6 * (rank() + 1));
+  EXPECT_EQ(got[1].item<double>(), size());
+}
+
+TEST_P(Order, RanksCutALoopsHistoryAlikeWhateverTheirSizes) {
+  const auto gradient_by = [](const Var& x, const std::function<Var(const Var&)>& total) {
+    const auto step = [&](const Vars& s, const Var&) {
+      return Vars{sin(s[0] + 0.01 * total(sum(s[0] * s[0])))};
+    };
+    return grad(sum(sx::repeat(40, {x}, step)[0]), x);
+  };
+  // Only rank 0 cannot store all its states.
+  const mpi::Block own = rank() == 0 ? mpi::Block{0, 50} : mpi::Block{48 + 2 * rank(), 2};
+  const Array whole = noise({48 + 2 * size()});
+  const Var x = sx::vector<double>("x");
+  const auto f = sx::function({x}, gradient_by(x, [](const Var& v) { return all_reduce(world(), v); }),
+                              {.flags = "tape_bytes=6000"});
+  const Array wanted = alone({x}, {gradient_by(x, [](const Var& v) { return v; })}, {whole});
+  for (int call = 0; call < 2; ++call)
+    EXPECT_TRUE(matches(f(part_of(whole, own)), part_of(wanted, own), kRounding));
+}
+
+}  // namespace
+}  // namespace tests
