@@ -71,7 +71,7 @@ void compare(const Ring& ring, const char* name, const sx::Shape& shape,
   const sx::Function f = sx::function({x}, formula(x));
   const sx::Array out = f(in), wanted = sx::Array::zeros(out.shape(), sx::DType::float64);
   const auto [own, theirs] = race(
-      101, 20, {[&] { f.into({out}, in); }, [&] { plain(on_host.data<double>(), wanted.data<double>()); }});
+      61, 10, {[&] { f.into({out}, in); }, [&] { plain(on_host.data<double>(), wanted.data<double>()); }});
   const auto is_near = [](double a, double b) { return std::abs(a - b) < 1e-12; };
   if (!std::ranges::equal(out.to_vector<double>(), wanted.to_vector<double>(), is_near))
     throw std::runtime_error(std::string("the results of ") + name + " differ");
@@ -90,6 +90,7 @@ void compare_exchanges(const Ring& ring) {
         [&](const double* x, double* y) { MPI_Allreduce(x, y, count, MPI_DOUBLE, MPI_SUM, ring.plain); });
   };
   all_reduce_of("all_reduce", kCount);
+  const std::vector counts(ranks.size(), kCount);
   compare(
       ring, "broadcast", {kCount}, [&](const Var& x) { return broadcast(ranks, x); },
       [&](const double* x, double* y) {
@@ -104,7 +105,7 @@ void compare_exchanges(const Ring& ring) {
   compare(
       ring, "reduce_scatter", {ranks.size() * kCount}, [&](const Var& x) { return reduce_scatter(ranks, x); },
       [&](const double* x, double* y) {
-        MPI_Reduce_scatter_block(x, y, kCount, MPI_DOUBLE, MPI_SUM, ring.plain);
+        MPI_Reduce_scatter(x, y, counts.data(), MPI_DOUBLE, MPI_SUM, ring.plain);
       });
   const auto pass = [&](const double* x, int to, double* y, int from) {
     MPI_Sendrecv(x, kCount, MPI_DOUBLE, to, 0, y, kCount, MPI_DOUBLE, from, 0, ring.plain, MPI_STATUS_IGNORE);
@@ -112,30 +113,59 @@ void compare_exchanges(const Ring& ring) {
   compare(
       ring, "shift", {kCount}, [&](const Var& x) { return shift(ranks, x, 0); },
       [&](const double* x, double* y) { pass(x, ring.after, y, ring.before); });
+  constexpr std::ptrdiff_t kRow = kCount;
+  const auto trade_rows = [&](const double* x, double* above, double* below) {
+    pass(x + (kRows - 1) * kRow, ring.after, above, ring.before);
+    pass(x, ring.before, below, ring.after);
+  };
+  std::vector<double> above(kRow), below(kRow);
+  const auto stencil = [&](const Var& x) {
+    const Var p = with_halo(ranks, x, 1);
+    return p(sx::slice(sx::none, -2)) + p(sx::slice(2, sx::none)) - 2 * x;
+  };
+  compare(ring, "with_halo in a stencil", {kRows, kCount}, stencil, [&](const double* x, double* y) {
+    trade_rows(x, above.data(), below.data());
+    for (int i = 0; i < kRows; ++i, x += kRow, y += kRow) {
+      const double *up = i > 0 ? x - kRow : above.data(), *down = i + 1 < kRows ? x + kRow : below.data();
+      for (int j = 0; j < kCount; ++j) y[j] = up[j] + down[j] - 2 * x[j];
+    }
+  });
   compare(
-      ring, "with_halo, of 8 such rows", {kRows, kCount},
-      [&](const Var& x) { return with_halo(ranks, x, 1); },
+      ring, "with_halo as a result", {kRows, kCount}, [&](const Var& x) { return with_halo(ranks, x, 1); },
       [&](const double* x, double* y) {
-        constexpr std::ptrdiff_t kRow = kCount;
-        pass(x + (kRows - 1) * kRow, ring.after, y, ring.before);
-        pass(x, ring.before, y + (kRows + 1) * kRow, ring.after);
+        trade_rows(x, y, y + (kRows + 1) * kRow);
         std::copy_n(x, kRows * kRow, y + kRow);
       });
   all_reduce_of("all_reduce of one number", 1);
 }
 
-Var laplacian(const mpi::Communicator& ranks, const Var& u) {
-  const std::vector<std::array<std::int64_t, 2>> columns{{0, 0}, {1, 1}};
-  const Var p = pad(with_halo(ranks, u, 1), columns);
+/// `p` is u with a border.
+Var laplacian_within(const Var& p, const Var& u) {
   const auto before = sx::slice(sx::none, -2), middle = sx::slice(1, -1), after = sx::slice(2, sx::none);
   return p(before, middle) + p(after, middle) + p(middle, before) + p(middle, after) - 4 * u;
 }
 
-constexpr int kSteps = 100;
+Var laplacian(const mpi::Communicator& ranks, const Var& u) {
+  const std::vector<std::array<std::int64_t, 2>> columns{{0, 0}, {1, 1}};
+  return laplacian_within(pad(with_halo(ranks, u, 1), columns), u);
+}
+
+constexpr int kSteps = 40;
 
 Var heat(const mpi::Communicator& ranks, const Var& u) {
   return sx::repeat(kSteps, {u},
                     [&](const Vars& s, const Var&) { return Vars{s[0] + 0.2 * laplacian(ranks, s[0])}; })[0];
+}
+
+/// Each step spoils one more row of the halo.
+Var heat_by_wide_halos(const mpi::Communicator& ranks, const Var& u) {
+  constexpr int kWidth = 10;
+  const auto step = [](const Vars& s, const Var&) {
+    return Vars{s[0] + 0.2 * laplacian_within(pad(s[0], 1), s[0])};
+  };
+  return sx::repeat(kSteps / kWidth, {u}, [&](const Vars& s, const Var&) {
+    return Vars{sx::repeat(kWidth, {with_halo(ranks, s[0], kWidth)}, step)[0](sx::slice(kWidth, -kWidth))};
+  })[0];
 }
 
 Var conjugate_gradients(const mpi::Communicator& ranks, const Var& b) {
@@ -158,7 +188,7 @@ void scale(const Ring& all, const Ring& lone, const char* name, std::int64_t sid
   if (!sx::eval(max(abs(got - wanted)) <= 1e-8 * max(abs(wanted))).item<bool>())
     throw std::runtime_error(std::string("the results of ") + name + " differ");
   const bool is_first = all.ranks.rank() == 0;
-  const auto [one, many] = race(15, 1,
+  const auto [one, many] = race(9, 1,
                                 {[&] {
                                    if (is_first) alone(in);
                                  },
@@ -178,8 +208,9 @@ int main(int argc, char** argv) try {
   if (all.ranks.rank() == 0)
     std::printf("\n%-20s%8s%12s%8d, us%12s\n", "a step, on ranks", "side", "1, us", all.ranks.size(),
                 "efficiency");
-  for (const std::int64_t side : {128, 512, 2048}) {
+  for (const std::int64_t side : {256, 1024}) {
     scale(all, lone, "heat", side, heat);
+    scale(all, lone, "heat, by wide halos", side, heat_by_wide_halos);
     scale(all, lone, "conjugate gradients", side, conjugate_gradients);
   }
   MPI_Finalize();

@@ -110,6 +110,19 @@ if(TARGET own_stream)
     "2636\\.72 at first, 2636\\.73 after.* -0\\.076125 -0\\.164989\n.* 0 bytes to the host, 0 to the GPU" own_stream)
 endif()
 
+if(TARGET symx::mpi)
+  function(add_ranks_test name expected_output)
+    foreach(ranks 1 2 3 4)
+      symx_add_mpi_test(Examples.${name}/${ranks} ${ranks} ${ARGN})
+      set_tests_properties(Examples.${name}/${ranks} PROPERTIES PASS_REGULAR_EXPRESSION "ranks: ${ranks}\n${expected_output}")
+    endforeach()
+  endfunction()
+  add_ranks_test(MpiHeatFadesAsItShould ".*energy: [^\n]*, within.*derivative: [^\n]*, within" mpi_heat 37 50)
+  # SciPy's direct solution of the same system.
+  add_ranks_test(MpiConjugateGradientsFindsTheSag ".*sag: 0\\.0736699\n.*, within" mpi_conjugate_gradients)
+  add_ranks_test(MpiIrisLearnsWithOneMessageAStep "messages per step: 1\nloss: [^\n]*, 0\\.0[0-9]+ at step.*: 14[7-9] of" mpi_iris)
+endif()
+
 # These use a GPU if there is one, whatever the flags say.
 add_example_test(MatrixProductTimesTheCpu "${race_cpu}" matrix_product 100)
 add_example_test(MatrixInverseTimesTheCpu "${race_cpu}" matrix_inverse 100)

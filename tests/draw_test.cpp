@@ -250,6 +250,18 @@ TEST_P(Draws, CopiesShareAStreamThatSeedRestarts) {
       << "a function outlives its stream's handles";
 }
 
+TEST_P(Draws, APartFollowsFromTheSeedAndStaysThatPart) {
+  const RandomStream whole(kSeed);
+  sx::eval(whole.uniform({3}));
+  const RandomStream part = whole.split(3), inner = part.split(0);
+  const sx::Function f = sx::function({}, part.uniform({3})), g = sx::function({}, inner.uniform({3}));
+  EXPECT_TRUE(matches(f(), uniforms({seed_of_part(kSeed, 3)}, 3)));
+  EXPECT_TRUE(matches(g(), uniforms({seed_of_part(seed_of_part(kSeed, 3), 0)}, 3)));
+  inner.seed(5);
+  EXPECT_TRUE(matches(g(), uniforms({seed_of_part(seed_of_part(5, 3), 0)}, 3)));
+  EXPECT_TRUE(matches(f(), uniforms({.seed = seed_of_part(kSeed, 3), .calls = 1}, 3)));
+}
+
 TEST_P(Draws, CallsFromManyThreadsEachHaveTheirOwnCount) {
   constexpr std::size_t kThreads = 4, kCalls = 200;
   const RandomStream rng(kSeed);

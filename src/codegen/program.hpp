@@ -62,6 +62,8 @@ struct BlasProduct {
 struct LibraryCall {
   std::shared_ptr<const RoutineCall> routine;
   std::vector<BufferId> buffers;  // for each core, or -1 if it is empty
+  /// A collective's arrays may start so many bytes into their buffers.
+  std::vector<std::int64_t> offsets{};
 };
 
 /// A user's scalar operation, for one dtype.

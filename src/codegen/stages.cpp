@@ -13,7 +13,7 @@ namespace {
 
 /// An array that is worked on in place has its result's buffer.
 LibraryCall lower_call(const SizedGraph& graph, NodeId id, const std::vector<BufferId>& buffers) {
-  LibraryCall call{graph[id].as<sized::Call>()->routine};
+  LibraryCall call{graph[id].as<sized::Call>()->routine, {}, graph[id].as<sized::Call>()->offsets};
   const std::vector<NodeId> nodes = concatenated(graph[id].operands, graph.parts_of(id));
   auto next = nodes.begin();
   for (const RoutineCall::Core& core : call.routine->cores)

@@ -161,6 +161,7 @@ class Plan::Run {
     SmallBuffer<std::byte*> addresses(call->buffers.size());
     std::ranges::transform(call->buffers, addresses.begin(),
                            [&](BufferId id) { return address_or_null(id); });
+    for (std::size_t k = 0; k < call->offsets.size(); ++k) addresses[k] += call->offsets[k];
     voyage_->communicate(*call->routine, addresses);
     ++launches_;
   }

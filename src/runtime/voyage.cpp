@@ -6,9 +6,21 @@
 #include "runtime/cuda/collectives.hpp"
 
 namespace symx {
+namespace {
+
+/// One may run out of memory, or be the user's own.
+bool calls_library(const Instruction& instruction) {
+  if (const auto* repeat = std::get_if<Repeat>(&instruction.action))
+    return std::ranges::any_of(repeat->test, calls_library) ||
+           std::ranges::any_of(repeat->body, calls_library);
+  return std::holds_alternative<LibraryCall>(instruction.action) ||
+         std::holds_alternative<BlasProduct>(instruction.action);
+}
+
+}  // namespace
 
 Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, std::int64_t states)
-    : taped_states(states) {
+    : can_fail(!program.checks.empty()), taped_states(states) {
   claims.push_back({{}, "compiled code"});
   add(program.steps, device);
   checksum = checksum_of(claims, ranks);
@@ -16,7 +28,10 @@ Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, 
 
 void Itinerary::add(const std::vector<Instruction>& list, Device device) {
   for (const Instruction& instruction : list) {
-    if (!instruction.communicates()) continue;
+    if (!instruction.communicates()) {
+      can_fail |= calls_library(instruction);
+      continue;
+    }
     if (const auto* call = std::get_if<LibraryCall>(&instruction.action)) {
       const RoutineCall& routine = *call->routine;
       claims = concatenated(std::move(claims), claims_of(routine));
@@ -40,15 +55,17 @@ Voyage::Voyage(const Itinerary& itinerary, Agreement& agreement, Backend& backen
   const bool seeks_route = device.is_gpu() && ranks.connected_gpu != device.ordinal();
   if (!seeks_route && !(device.is_gpu() && ranks.direct)) lease_staging(itinerary.staging_bytes);
 
-  const auto [on_gpus, seeking] =
-      agreement.open(itinerary.claims, itinerary.checksum, {device.is_gpu() ? 1U : 0U, seeks_route ? 1U : 0U},
+  const auto [on_gpus, seeking, fallible] =
+      agreement.open(itinerary.claims, itinerary.checksum,
+                     {device.is_gpu() ? 1U : 0U, seeks_route ? 1U : 0U, itinerary.can_fail ? 1U : 0U},
                      itinerary.taped_states);
   agreement.set_can_tell(false);
+  can_fail_ = fallible > 0;
   const bool all_on_gpus = std::cmp_equal(on_gpus, ranks.size);
   if (all_on_gpus && seeking > 0) cuda::choose_route(agreement, device.ordinal());
   is_direct_ = all_on_gpus && ranks.direct;
   if (on_gpus == 0 || is_direct_ || (all_on_gpus && seeking == 0)) return;
-  attempt([&] { lease_staging(itinerary.staging_bytes); });
+  agreement.attempt_locally([&] { lease_staging(itinerary.staging_bytes); });
   agreement.require({});
 }
 
@@ -72,7 +89,7 @@ void Voyage::agree_on_test(const Origin& loop, bool goes_on) {
 }
 
 void Voyage::end() {
-  agreement_.close();
+  if (can_fail_) agreement_.close();
   agreement_.set_can_tell(!ends_call_);
 }
 

@@ -12,6 +12,7 @@ struct Itinerary {
 
   std::vector<Claim> claims;
   std::uint64_t checksum;
+  bool can_fail;                   // other than by a fault of the device or of MPI
   std::int64_t staging_bytes = 0;  // on the host
   std::int64_t taped_states;       // as in Taped
 
@@ -32,7 +33,7 @@ class Voyage {
   /// For work that is this rank's own.
   template <class F>
   void attempt(const F& work) {
-    agreement_.attempt_locally(work);
+    can_fail_ ? agreement_.attempt_locally(work) : work();
   }
 
   void communicate(const RoutineCall& call, Addresses addresses);
@@ -46,6 +47,7 @@ class Voyage {
   Agreement& agreement_;
   Backend& backend_;
   bool ends_call_;
+  bool can_fail_ = true;  // on any rank
   bool is_direct_ = false;
   std::optional<Storage> staging_;
 };

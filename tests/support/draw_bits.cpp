@@ -46,6 +46,8 @@ long double cosine_of_turns(long double turns) {
 
 }  // namespace
 
+std::uint64_t seed_of_part(std::uint64_t seed, std::uint64_t part) { return philox(part, 1, seed).low; }
+
 long double uniform_at(const DrawSite& site, std::int64_t element, DType dtype) {
   return fraction(philox(element, innermost(site), key_of(site)).low, dtype);
 }

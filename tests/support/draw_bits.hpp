@@ -17,6 +17,8 @@ struct DrawSite {
   std::vector<std::uint64_t> open{};
 };
 
+std::uint64_t seed_of_part(std::uint64_t seed, std::uint64_t part);
+
 // These three are not rounded to the dtype.
 long double uniform_at(const DrawSite& site, std::int64_t element, DType dtype = DType::float64);
 long double normal_at(const DrawSite& site, std::int64_t element, DType dtype = DType::float64);

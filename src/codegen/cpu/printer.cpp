@@ -203,6 +203,13 @@ std::string VectorPrinter::access(const Expr& anywhere, const Texts& operands) {
                      lane_by_lane(expr.dtype, first));
 }
 
+/// Whether it picks between the parts of a join, alike for all lanes. A branch then spares the other's loads.
+bool VectorPrinter::chooses_rows(const Expr& expr) const {
+  if (expr.op != Op::where || !varies_by_lane(expr.axes) || !kernel_.loops.empty()) return false;
+  const auto varies = [&](int k) { return varies_by_lane(kernel_[expr.operands[k]].axes); };
+  return kernel_[expr.operands[0]].kind == Expr::kInside && !varies(0) && varies(1) && varies(2);
+}
+
 void VectorPrinter::define_operation(const std::string& name, const Expr& expr, DType /*operand_dtype*/,
                                      Texts operands) {
   if (info(expr.op).per_lane) {
@@ -214,6 +221,8 @@ void VectorPrinter::define_operation(const std::string& name, const Expr& expr, 
     out_.line("for (int lane = 0; lane < {}; ++lane) {}[lane] = {};", lanes_, name, code(expr, operands, ""));
     return;
   }
+  if (chooses_rows(expr))
+    return define(name, expr.dtype, fmt::format("{}[0] ? {} : {}", operands[0], operands[1], operands[2]));
   // A comparison's mask is as wide as its operands, and a kernel's masks all have one width.
   const std::string text = code(expr, operands, value_type(expr.dtype));
   const bool compares = info(expr.op).typing == Typing::boolean;

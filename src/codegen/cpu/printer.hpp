@@ -58,6 +58,7 @@ class VectorPrinter : public Printer {
   /// The whole domain, less the ends of the lane axis, if that spares any expression its edges.
   std::optional<Box> find_interior() const;
   bool can_step_back() const;
+  bool chooses_rows(const Expr& expr) const;
   /// Whether loading all the elements between those wanted is quickest.
   static bool is_short(const Size& stride) { return stride == 2 || stride == 3 || stride == 4; }
 

@@ -22,6 +22,20 @@ NodeId packed(SizedBuilder& builder, const Shaped& value, bool takes_variables) 
   return *builder.copy(value).node;
 }
 
+/// The memory in which the value is already one row-major run, if there is any, and its offset there in
+/// bytes.
+std::optional<std::pair<NodeId, std::int64_t>> find_run(const SizedGraph& graph, NodeId value) {
+  const Sizes& shape = graph[value].shape;
+  const std::optional<SizedGraph::Located> found = graph.locate(value);
+  if (!found) return std::nullopt;
+  const SizedNode& base = graph[found->node];
+  const Size& offset = found->address.offset();
+  if (!(base.is_one_of<sized::Load>() || base.runs_alone()) || base.shape.empty() || offset.moves() ||
+      found->address != address_of(identity_indices(shape), row_major_strides(shape)) + offset)
+    return std::nullopt;
+  return std::pair(found->node, offset.value() * size_bytes(base.dtype));
+}
+
 bool is_same_call(const Node& a, const Node& b) {
   return *a.as<Routine>()->spec == *b.as<Routine>()->spec &&
          std::equal(a.operands.begin(), a.operands.end(), b.operands.begin(), b.operands.end(), same);
@@ -67,10 +81,16 @@ std::vector<Shaped> Specializer::call_routine(const Node& node, const std::vecto
   const bool takes_variables =
       routine.spec.kind != RoutineSpec::kRfft ||
       std::all_of(variables.begin(), variables.end(), [](const Layout& layout) { return layout.aligned; });
-  for (const Shaped& operand : operands) {
-    if (operand.node) arrays.push_back(packed(builder_, operand, takes_variables));
+  std::vector<std::int64_t> offsets(routine.spec.collective ? operands.size() : 0);
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    if (!operands[k].node) continue;
+    const auto run = routine.spec.collective ? find_run(sized_, *operands[k].node) : std::nullopt;
+    arrays.push_back(run ? run->first : packed(builder_, operands[k], takes_variables));
+    if (run) offsets[k] = run->second;
   }
-  const NodeId id = *builder_.add(sized::Call{std::move(call)}, DType::boolean, {}, std::move(arrays)).node;
+  const NodeId id =
+      *builder_.add(sized::Call{std::move(call), std::move(offsets)}, DType::boolean, {}, std::move(arrays))
+           .node;
   std::vector<Shaped> results;
   for (const RoutineSpec::Result& result : routine.spec.results) {
     const auto slot = static_cast<int>(results.size());

@@ -108,6 +108,7 @@ struct Apply {
 /// Its operands are the packed memory of its arrays. An empty array or result has no node.
 struct Call {
   std::shared_ptr<const RoutineCall> routine;
+  std::vector<std::int64_t> offsets{};  // as in LibraryCall
 };
 
 /// A loop that is one kernel over `lanes`. One inside another has its body alone.

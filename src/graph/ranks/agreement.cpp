@@ -137,14 +137,14 @@ void Agreement::note_failure() {
 Agreement::Tally Agreement::open(Claims claims, std::uint64_t checksum, Tally own,
                                  std::int64_t taped_states) {
   const bool could_tell = std::exchange(can_tell_, false);
-  std::array<std::uint64_t, 4> words{failure_ ? 1U : 0U, checksum, own[0], own[1]};
+  std::array<std::uint64_t, 5> words{failure_ ? 1U : 0U, checksum, own[0], own[1], own[2]};
   ranks_.host->all_reduce(bytes_of(words.data()), bytes_of(words.data()), words.size(), DType::uint64,
                           Transport::Combine::sum);
   ++ranks_.agreements;
   if (words[0] > 0) raise_first_failure();
   if (words[1] == 0) {
     can_tell_ = could_tell;
-    return {words[2], words[3]};
+    return {words[2], words[3], words[4]};
   }
   std::array range{taped_states, -taped_states};
   ranks_.host->all_reduce(bytes_of(range.data()), bytes_of(range.data()), range.size(), DType::int64,

@@ -35,7 +35,7 @@ struct TapesDiffer {};
 class Agreement {
  public:
   /// Numbers that are added up over the ranks on the way.
-  using Tally = std::array<std::uint64_t, 2>;
+  using Tally = std::array<std::uint64_t, 3>;
 
   Agreement(Ranks& ranks, const Origin& origin) : ranks_(ranks), origin_(origin), lock_(ranks.mutex) {}
 
