@@ -49,17 +49,18 @@ class Assembler {
   void add(const Stage& stage) {
     if (!stage.gates.empty()) flush();
     const Place outside = place_;
+    origins_ = stage.origins;
     std::vector<Gate>& gates = place_.never_waits ? place_.kernel_gates : place_.host_gates;
     for (const Gate& gate : stage.gates)
       note(fmt::format("  only if b{} is {}:\n", gates.emplace_back(gate).buffer, gate.value));
     if (const auto& copy = stage.copy; copy && copy->from != copy->to) {
-      place_.kernel_gates.empty() ? append({*copy, {copy->from, copy->to}})
+      place_.kernel_gates.empty() ? append_whole(*copy, {copy->from, copy->to}, "copy")
                                   : emit({copying_kernel(*copy, program_.buffers[copy->to])});
       note(fmt::format("  copy b{} to b{}\n", copy->from, copy->to));
     }
     if (stage.call) add_call(*stage.call);
     if (const auto& call = stage.product) {
-      append({*call, {call->a, call->b, call->c}});
+      append_whole(*call, {call->a, call->b, call->c}, "BLAS: " + to_string(call->gemm));
       note(fmt::format("  BLAS: b{} = b{} @ b{}: {}\n", call->c, call->a, call->b, to_string(call->gemm)));
     }
     if (stage.loop) add_loop(*stage.loop);
@@ -108,6 +109,13 @@ class Assembler {
     place_.list->push_back(std::move(instruction));
   }
 
+  /// For an action that passes over all of its buffers.
+  void append_whole(decltype(Instruction::action) action, std::vector<BufferId> buffers, std::string name) {
+    Account account{std::move(name), to_vector(origins_)};
+    for (const BufferId id : buffers) account.bytes += program_.buffers[id].size_bytes();
+    append({std::move(action), std::move(buffers), std::move(account)});
+  }
+
   void add_call(const LibraryCall& call) {
     std::vector<BufferId> buffers = call.buffers;
     std::erase(buffers, -1);
@@ -116,7 +124,7 @@ class Assembler {
     note(fmt::format("  library: {} on {}, for a batch of {}\n", routine.spec->name(),
                      join(collect(buffers, [](BufferId id) { return fmt::format("b{}", id); })),
                      routine.count));
-    append({call, std::move(buffers)});
+    append_whole(call, std::move(buffers), routine.spec->name());
   }
 
   // ---- Loops ----
@@ -178,7 +186,7 @@ class Assembler {
       repeat.rotation.insert(repeat.rotation.end(), {{spares.back(), state}, {state, spares.back()}});
     }
     cuda::Section section = cuda::emit_time_tile(stencil, *tile, spares, program_.buffers);
-    for (const Stencil::Stage& stage : stencil.stages) section.listing += take_note_of(stage.kernel);
+    for (const Stencil::Stage& stage : stencil.stages) describe(stage.kernel, section);
     note(fmt::format("  at every {} steps of a loop:\n", tile->depth));
     within({&repeat.body, true}, [&] { pending_.push_back({{std::move(section)}}); });
     std::vector<BufferId> buffers = concatenated(spares, loop.imports);
@@ -217,6 +225,13 @@ class Assembler {
     return explains_ ? dump(kernel) : "";
   }
 
+  Account account_of(const Kernel& kernel) const { return {"", to_vector(origins_), traffic_of(kernel, program_.buffers)}; }
+
+  void describe(const Kernel& kernel, cuda::Section& section) {
+    section.listing += take_note_of(kernel);
+    section.account.add(account_of(kernel));
+  }
+
   void emit(Wave wave) {
     cuda::Bundle bundle;
     for (Kernel& kernel : wave) {
@@ -224,10 +239,9 @@ class Assembler {
       kernel.faults = faults_;
       verify(kernel);
       if (target_.is_gpu)
-        bundle.sections.emplace_back(cuda::emit(kernel, program_.buffers, target_)).listing =
-            take_note_of(kernel);
+        describe(kernel, bundle.sections.emplace_back(cuda::emit(kernel, program_.buffers, target_)));
       else
-        add_kernel(cpu::emit(kernel, program_.buffers, target_), take_note_of(kernel));
+        add_kernel(cpu::emit(kernel, program_.buffers, target_), take_note_of(kernel), account_of(kernel));
     }
     if (target_.is_gpu) pending_.push_back(std::move(bundle));
   }
@@ -240,17 +254,19 @@ class Assembler {
     const bool overlap = target_.overlaps_launches && (bundles.size() > 1 || place_.list != &program_.steps);
     for (const cuda::Bundle& bundle : bundles) {
       std::string listing = bundle.prologue ? bundle.prologue->listing : "";
+      Account account = bundle.prologue ? bundle.prologue->account : Account();
       for (const cuda::Section& section : bundle.sections) {
+        account.add(section.account);
         listing += section.listing;
         helpers_.tiles |= section.needs_tiles;
       }
       EmittedKernel linked = cuda::link(bundle, overlap);
       linked.launch.overlaps = overlap && &bundle != bundles.data();
-      add_kernel(std::move(linked), listing);
+      add_kernel(std::move(linked), listing, std::move(account));
     }
   }
 
-  void add_kernel(EmittedKernel emitted, const std::string& listing) {
+  void add_kernel(EmittedKernel emitted, const std::string& listing, Account account) {
     const auto [found, is_new] =
         numbers_.try_emplace(emitted.before_name + emitted.after_name, numbers_.size());
     emitted.launch.kernel = found->second;
@@ -263,14 +279,16 @@ class Assembler {
     for (const auto& [kind, word] : emitted.launch.arguments) {
       if (kind == KernelArgument::kAddress) buffers.push_back(static_cast<BufferId>(word));
     }
-    append({std::move(emitted.launch), std::move(buffers)});
-    note(fmt::format("  kernel k{}: {}\n{}", found->second, emitted.schedule, listing));
+    account.name = fmt::format("kernel k{}: {}", found->second, emitted.schedule);
+    note(fmt::format("  {}\n{}", account.name, listing));
+    append({std::move(emitted.launch), std::move(buffers), std::move(account)});
   }
 
   Program& program_;
   Target target_;
   bool explains_;
   Place place_{&program_.steps};
+  std::span<const Origin> origins_;     // of the last stage
   BufferId faults_ = -1;                // once it is cleared
   std::map<std::string, int> numbers_;  // by text: an unrolled loop repeats a few kernels many times
   std::vector<cuda::Bundle> pending_;

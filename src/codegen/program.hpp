@@ -135,9 +135,22 @@ struct Repeat {
   std::vector<Transfer> results;     // at the end, from the rotated address to the original one
 };
 
+/// What the profiler says of a piece of work.
+struct Account {
+  std::string name;
+  std::vector<Origin> origins{};  // that have a line
+  std::int64_t bytes = 0;
+
+  void add(const Account& other) {
+    origins.insert(origins.end(), other.origins.begin(), other.origins.end());
+    bytes += other.bytes;
+  }
+};
+
 struct Instruction {
   std::variant<Launch, BlasProduct, LibraryCall, Transfer, Faults, Repeat> action;
   std::vector<BufferId> buffers;  // all that it reads or writes, apart from a body's own temporaries
+  Account account{};
   std::vector<Gate> gates{};      // the host skips it unless these hold
 
   /// Whether the other ranks wait for it.

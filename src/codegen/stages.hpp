@@ -29,6 +29,7 @@ struct Stage {
   std::optional<LibraryCall> call;
   std::optional<LoopStage> loop;
   std::vector<Gate> gates;
+  std::vector<Origin> origins;  // one for each of the user's lines
 
   bool can_fault() const;
   /// Whether it has a library call, which may throw, and which only the host can skip.

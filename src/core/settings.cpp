@@ -180,6 +180,9 @@ constexpr Key kKeys[] = {
     {"allow_input_downcast", [](Settings& s, Value v) { s.allow_input_downcast = v.truth(); }},
     {"deterministic", [](Settings& s, Value v) { s.deterministic = v.truth(); }},
     {"profile", [](Settings& s, Value v) { s.profile = v.truth(); }},
+    {"trace", [](Settings& s, Value v) { s.trace = v.text; }},
+    {"poison", [](Settings& s, Value v) { s.poison = v.truth(); }},
+    {"cache_bytes", [](Settings& s, Value v) { s.cache_bytes = v.bytes(); }},
     {"threads", [](Settings& s, Value v) { s.threads = static_cast<int>(v.count(1, 4096)); }},
     {"cache_dir", [](Settings& s, Value v) { s.cache_dir = v.text; }},
     {"cxx", [](Settings& s, Value v) { s.cxx = v.text; }},
@@ -225,7 +228,7 @@ std::string portable_flags(std::string_view flags) {
   Words kept;
   for (const std::string_view pair : split_pairs(unwrap(flags))) {
     const std::string key = lower_case(unwrap(unwrap(pair).substr(0, unwrap(pair).find('='))));
-    if (!key.empty() && key != "cxx" && key != "cache_dir") kept.push_back(unwrap(pair));
+    if (!contains(Words{"", "cxx", "cache_dir", "cache_bytes", "trace"}, key)) kept.push_back(unwrap(pair));
   }
   return join(kept, ",");
 }
@@ -253,12 +256,15 @@ std::vector<std::string> list_flags(const Settings& s) {
       choice("allow_input_downcast", s.allow_input_downcast, {"false", "true"}),
       choice("deterministic", s.deterministic, {"false", "true"}),
       choice("profile", s.profile, {"false", "true"}),
+      text("trace", s.trace),
+      choice("poison", s.poison, {"false", "true"}),
       choice("cpu_level", s.cpu_level, {"auto", "baseline", "avx2", "avx512"}),
       text("gpu_arch", s.gpu_arch > 0 ? fmt::format("sm_{}", s.gpu_arch) : "auto"),
       count("tape_bytes", s.tape_bytes, -1),
       count("threads", s.threads, 0),
       count("max_rewrites", s.max_rewrites, Settings::kUnlimited),
       count("max_fusions", s.max_fusions, Settings::kUnlimited),
+      count("cache_bytes", s.cache_bytes, -1),
       text("cache_dir", s.cache_dir),
       text("cxx", s.cxx)};
   std::erase(pairs, "");

@@ -34,6 +34,9 @@ struct Settings {
   bool allow_input_downcast = false;
   bool deterministic = false;
   bool profile = false;
+  std::string trace;  // the file that the profile goes to at exit, if any
+  bool poison = false;
+  std::int64_t cache_bytes = std::int64_t{2} << 30;
   int threads = 0;        // 0: as OpenMP decides
   std::string cache_dir;  // empty: the user's cache folder
   std::string cxx;        // empty: the compiler that built symx
@@ -45,6 +48,8 @@ struct Settings {
   /// No flag either: the tapes of a loop with collectives hold no more states than this.
   std::int64_t most_taped_states = kUnlimited;
 
+  bool profiles() const { return profile || !trace.empty(); }
+  bool poisons() const { return poison || mode == Mode::debug; }
   bool operator==(const Settings&) const = default;
 };
 
@@ -53,7 +58,7 @@ Settings with_flags(Settings settings, std::string_view flags, std::string_view 
 
 /// The pairs of both, which must be valid.
 std::string join_flags(std::string_view earlier, std::string_view later);
-/// The pairs that mean the same on any machine. The others name programs and folders to run code from.
+/// The pairs that mean the same on any machine. The others concern its programs and files.
 std::string portable_flags(std::string_view flags);
 /// A `key=value` for every flag that has a value.
 std::vector<std::string> list_flags(const Settings& settings);

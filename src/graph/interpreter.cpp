@@ -20,14 +20,6 @@ Binding binding_of(const Array& array) {
   return {view.shape, view.shape.empty() ? std::optional(Scalar::load(view.data, view.dtype)) : std::nullopt};
 }
 
-std::optional<Scalar> first_not_finite(const Array& array) {
-  ElementReader reader(view_of(array));
-  for (std::int64_t left = array.size(); left > 0; --left) {
-    if (const Scalar element = reader.next(); !element.is_finite()) return element;
-  }
-  return std::nullopt;
-}
-
 Scalar greatest(const Array& array) {
   std::vector<std::int64_t> axes(array.rank());
   std::iota(axes.begin(), axes.end(), 0);
@@ -200,14 +192,6 @@ std::vector<Array> interpret(const Graph& written, Values variables, const Setti
   for (std::size_t i = 0; i < variables.size(); ++i) frame.bind(graph.variables[i], variables[i]);
   for (const Var& token : graph.checks) frame.array(token);
   return collect(graph.results, [&](const Var& result) { return frame.array(result); });
-}
-
-void guard_against_nan(const Var& var, Values operands, const Array& value) {
-  if (operands.empty() || std::any_of(operands.begin(), operands.end(), first_not_finite)) return;
-  if (const std::optional<Scalar> fault = first_not_finite(value)) {
-    fail_at<NumericError>(node_of(var).origin, "{} gave {} from finite operands.", describe(var),
-                          fault->is_nan() ? "NaN" : "infinity");
-  }
 }
 
 }  // namespace symx

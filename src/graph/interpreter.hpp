@@ -18,7 +18,4 @@ using Observer = std::function<void(const Var& var, Values operands, const Array
 std::vector<Array> interpret(const Graph& graph, Values variables, const Settings& settings,
                              const Observer& observe, Agreement* agreement);
 
-/// An Observer that throws at the first operation to make a NaN or an infinity out of finite operands.
-void guard_against_nan(const Var& var, Values operands, const Array& value);
-
 }  // namespace symx

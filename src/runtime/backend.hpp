@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <variant>
@@ -132,7 +133,11 @@ class Backend {
   /// A download of a few words of status, which the counters leave out.
   virtual void read_status(std::byte* to_host, const std::byte* from, std::int64_t bytes) = 0;
   virtual void clear(std::byte* to, std::int64_t bytes) = 0;
+  /// Sets every bit, which makes floating numbers NaN.
+  virtual void poison(std::byte* to, std::int64_t bytes) = 0;
   virtual void wait() = 0;
+  /// Waits for the work that `submit` starts. Returns its seconds, if the device has a clock of its own.
+  virtual std::optional<double> time(const std::function<void()>& submit) = 0;
 };
 
 /// Starts the device at its first use. A DeviceError says why one cannot be used.

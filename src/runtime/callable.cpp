@@ -5,8 +5,11 @@
 
 #include "core/support.hpp"
 #include "graph/interpreter.hpp"
+#include "graph/ops/print.hpp"
 #include "graph/ops/random.hpp"
 #include "runtime/borrowed.hpp"
+#include "runtime/nan_guard.hpp"
+#include "runtime/profile/recorder.hpp"
 #include "runtime/self_check.hpp"
 #include "runtime/transfer.hpp"
 
@@ -43,12 +46,16 @@ class Callable::Call {
 
   /// Returns the outputs, unless they go to destinations.
   std::vector<Array> run(Destinations* destinations) {
+    const PrintLog log;
+    std::optional<ProfiledCall> profiled;
+    if (settings_->profiles()) profiled.emplace(definition_.origin, *settings_);
     bind_shared(true);
     route(destinations);
     if (destinations != nullptr) destinations->prepare(*settings_);
     if (borrowed_) borrowed_->prepare(*settings_);
     interprets() ? interpret_for(destinations) : execute(destinations);
-    if (settings_->mode == Mode::debug) compare_results(definition_, results_, interpret_on_host());
+    if (settings_->mode == Mode::debug)
+      check_results({definition_, callable_.flags_, *settings_, variables_on_host(), agreement_}, results_);
     if (agreement_ != nullptr && (interprets() || settings_->mode == Mode::debug)) agreement_->close();
 
     if (borrowed_) borrowed_->stage(results_);
@@ -121,6 +128,7 @@ class Callable::Call {
     const std::shared_ptr<const PlacedPlan> placed = callable_.planner_.plan_for(site());
     const Plan* plan = placed->plan.get();
     SmallBuffer<std::byte*> addresses(plan->buffer_count());
+    std::fill(addresses.begin(), addresses.end(), nullptr);
     for (std::size_t i = 0; i < results_.size(); ++i) {
       const Program::Result& result = plan->results()[i];
       const bool is_output = i < definition_.output_count;
@@ -146,17 +154,17 @@ class Callable::Call {
     plan->run(addresses, placed->offsets, *settings_, agreement_);
   }
 
-  std::vector<Array> interpret_on_host() const {
-    const Observer observer = settings_->mode == Mode::nan_guard ? guard_against_nan : Observer();
-    return interpret(definition_.graph,
-                     collect(variables_, [](const Bound& value) { return value.on_host(); }), *settings_,
-                     observer, agreement_);
+  std::vector<Array> variables_on_host() const {
+    return collect(variables_, [](const Bound& value) { return value.on_host(); });
   }
 
   void interpret_for(const Destinations* destinations) {
-    // The planner vouches for a graph from a file.
-    if (definition_.is_loaded) callable_.planner_.result_shapes(site());
-    const std::vector<Array> results = interpret_on_host();
+    const bool guards = settings_->mode == Mode::nan_guard;
+    // The planner vouches for a graph from a file, and checks the shapes of nodes that stabilising drops.
+    if (definition_.is_loaded || guards) callable_.planner_.result_shapes(site());
+    const std::vector<Array> results =
+        interpret(guards ? with_stable_forms(definition_.graph, *settings_) : definition_.graph, variables_on_host(),
+                  *settings_, guards ? guard_against_nan : Observer(), agreement_);
     for (std::size_t i = definition_.output_count; borrowed_ && i < results.size(); ++i)
       borrowed_->check_shape(i, results[i].shape());
     for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {

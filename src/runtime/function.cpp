@@ -19,7 +19,7 @@ std::string list_users_code(const Graph& graph) {
   for (const Var& var : topological_order(graph.results)) {
     const auto* routine = node_of(var).as<Routine>();
     if (routine == nullptr) continue;
-    if (const auto& op = routine->spec->op)
+    if (const auto& op = routine->spec->op; op && !op->label)
       texts.insert(op->source.empty() ? fmt::format("host function {}\n", op->name)
                                       : fmt::format("code of {}\n{}\n", op->name, op->source));
     if (const auto& code = routine->spec->scalar)

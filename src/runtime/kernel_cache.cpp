@@ -1,6 +1,7 @@
 // Compiled code on disk, and loaded code in memory.
 #include "runtime/kernel_cache.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -60,7 +61,7 @@ bool write_file(const fs::path& path, std::string_view contents) {
   return file.good();
 }
 
-DiskCache::DiskCache(const Settings& settings) : must_write_(settings.must_cache) {
+DiskCache::DiskCache(const Settings& settings) : limit_bytes_(settings.cache_bytes), must_write_(settings.must_cache) {
   std::error_code ignored;
   const fs::path chosen =
       settings.cache_dir.empty() ? default_folder() : fs::absolute(settings.cache_dir, ignored);
@@ -79,10 +80,35 @@ std::optional<std::string> DiskCache::read(const std::string& name) const {
   if (!entry || entry->size() < kChecksumLength) return std::nullopt;
   const std::string checksum = entry->substr(entry->size() - kChecksumLength);
   entry->resize(entry->size() - kChecksumLength);
-  return checksum == cache_key({name, *entry}) ? entry : std::nullopt;
+  if (checksum != cache_key({name, *entry})) return std::nullopt;
+  utimensat(AT_FDCWD, path_of(name).c_str(), nullptr, 0);
+  return entry;
+}
+
+std::vector<DiskCache::File> DiskCache::files() const {
+  std::vector<File> found;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    struct stat status {};
+    if (stat(entry->path().c_str(), &status) == 0 && S_ISREG(status.st_mode))
+      found.push_back({entry->path(), status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec});
+  }
+  return found;
+}
+
+void DiskCache::evict() const {
+  std::vector<File> newest_first = files();
+  std::ranges::sort(newest_first, std::greater(), &File::used_nanoseconds);
+  std::int64_t bytes = 0;
+  for (const File& file : newest_first) {
+    bytes += file.bytes;
+    if (bytes > limit_bytes_ && file.path.extension() != ".compiler") unlink(file.path.c_str());
+  }
 }
 
 bool DiskCache::write(const std::string& name, std::string_view contents) const {
+  // Listing a full folder takes longer than a compile. So the name, which is a hash, draws lots for it, about once for each 64th of the limit.
+  if (std::hash<std::string>()(name) % (limit_bytes_ / 64 + 1) < contents.size()) evict();
   std::string draft = path_of(name + ".XXXXXX");
   const int descriptor = folder_.empty() ? -1 : mkstemp(draft.data());
   if (descriptor >= 0) {

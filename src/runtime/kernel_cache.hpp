@@ -24,7 +24,8 @@ std::optional<std::string> read_file(const std::filesystem::path& path);
 bool write_file(const std::filesystem::path& path, std::string_view contents);
 
 /// An entry is its contents followed by their checksum, and is published by renaming. So processes need no
-/// lock, and a damaged entry is only a miss. A folder that cannot be used is an empty cache.
+/// lock, and a damaged entry is only a miss. A folder that cannot be used is an empty cache. An entry's time of
+/// modification is that of its last use.
 class DiskCache {
  public:
   explicit DiskCache(const Settings& settings);
@@ -41,7 +42,18 @@ class DiskCache {
   /// For a machine with no compiler: which cache lacks kernels for the target, and what to do.
   std::string describe_miss(std::string_view target) const;
 
+  struct File {
+    std::filesystem::path path;
+    std::int64_t bytes;
+    std::int64_t used_nanoseconds;
+  };
+  /// With the drafts that killed writers have left.
+  std::vector<File> files() const;
+
  private:
+  void evict() const;
+
+  std::int64_t limit_bytes_;
   std::filesystem::path wanted_;
   std::filesystem::path folder_;  // that one, or empty if it cannot be trusted
   bool must_write_;

@@ -7,6 +7,8 @@
 #include "graph/control/passes.hpp"
 #include "graph/untrusted/untrusted.hpp"
 #include "runtime/cuda/dry_run.hpp"
+#include "runtime/profile/recorder.hpp"
+#include "runtime/slow_notice.hpp"
 
 namespace symx {
 namespace {
@@ -49,6 +51,7 @@ std::string explain_memory(const Program& program) {
 
 Planner::Planner(const Definition& definition)
     : graph_(definition.graph),
+      origin_(definition.origin),
       ranks_(definition.ranks.get()),
       is_loaded_(definition.is_loaded),
       needs_(find_needs(graph_)),
@@ -152,9 +155,13 @@ Array Planner::place_constant(const Array& constant, Device device) {
 std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Prepared& prepared) {
   Backend& backend = backend_of(call.device);
   backend.check_target(call.settings);
-  Program program = prepared.generate(call, Explain::no);
+  Program program = [&] {
+    const Stopwatch watch(Activity::plan, "generate code");
+    return prepared.generate(call, Explain::no);
+  }();
   std::optional<Itinerary> itinerary;
   if (ranks_ != nullptr) itinerary.emplace(program, *ranks_, call.device, prepared.taped_states);
+  const Stopwatch watch(Activity::compile, "compile and load");
   auto plan = std::make_shared<const Plan>(
       std::move(program), std::move(itinerary), backend, call.settings,
       [&](const Array& constant) { return place_constant(constant, call.device); });
@@ -164,7 +171,10 @@ std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Prepa
 }
 
 PlacedPlan Planner::place_plan(const CallSite& call) {
-  const Prepared prepared = prepare(call);
+  const Prepared prepared = [&] {
+    const Stopwatch watch(Activity::plan, "optimise");
+    return prepare(call);
+  }();
   if (!has_moving_values_) return {make_plan(call, prepared)};
   const CallShapes shapes(prepared.optimized.graph, prepared.signature.bindings(),
                           call.settings.clamp_bounds);
@@ -194,6 +204,7 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
       return found->second.plan;
     }
   }
+  const SlowNotice notice(origin_);
   // Unlocked, so that calls with other shapes go on while this one compiles.
   auto plan = std::make_shared<const PlacedPlan>(place_plan(call));
 
@@ -210,6 +221,7 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
 // A product takes a scalar for its scale only while that is finite and not 0, and a later call's may be
 // either.
 void Planner::precompile(const CallSite& call) {
+  const SlowNotice notice(origin_);
   Prepared prepared = prepare(call);
   std::vector<bool*> scales;
   for (std::size_t i = 0; has_products_ && i < call.variables.size(); ++i) {

@@ -85,6 +85,7 @@ class Planner {
   Array place_constant(const Array& constant, Device device);
 
   const Graph& graph_;
+  Origin origin_;
   const Ranks* ranks_;
   bool is_loaded_;
   std::vector<Need> needs_;  // for each variable

@@ -5,6 +5,7 @@
 #include "core/counters.hpp"
 #include "core/support.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/profile/recorder.hpp"
 
 namespace symx {
 
@@ -33,18 +34,27 @@ class Plan::Run {
     }
     for (std::size_t i = 0; i < list.size(); ++i) {
       const Instruction& instruction = list[i];
-      if (const auto stretch = plan_.stretches_.find(&instruction); stretch != plan_.stretches_.end()) {
+      if (const auto stretch = plan_.stretches_.find(&instruction); stretch != plan_.stretches_.end() && !settings_.profiles()) {
         std::vector<DeviceCall> calls;
         record(list.subspan(i, stretch->second.length), 1, calls);
         stretch->second.replayer->run(std::move(calls), 1, settings_);
         i += stretch->second.length - 1;
       } else if (is_open(instruction.gates, i > 0 ? &list[i - 1] : nullptr)) {
-        std::visit([&](const auto& action) { perform(action); }, instruction.action);
+        const auto work = [&] { std::visit([&](const auto& action) { perform(action); }, instruction.action); };
+        timed(std::holds_alternative<Launch>(instruction.action) ? Activity::kernel : Activity::library, instruction.account, 1, work);
       }
     }
   }
 
  private:
+  /// Loops and checks have no name, and no time of their own.
+  template <class F>
+  void timed(Activity activity, const Account& account, std::int64_t count, const F& work) {
+    if (!settings_.profiles() || account.name.empty()) return work();
+    Stopwatch watch(activity, account.name, account.origins, account.bytes, count);
+    if (const std::optional<double> seconds = backend_.time(work)) watch.set_seconds(*seconds);
+  }
+
   // ---- Single instructions ----
 
   void fill_words(const Launch& launch, std::span<std::uint64_t> words) const {
@@ -162,7 +172,7 @@ class Plan::Run {
     std::ranges::transform(call->buffers, addresses.begin(),
                            [&](BufferId id) { return address_or_null(id); });
     for (std::size_t k = 0; k < call->offsets.size(); ++k) addresses[k] += call->offsets[k];
-    voyage_->communicate(*call->routine, addresses);
+    timed(Activity::library, instruction.account, 1, [&] { voyage_->communicate(*call->routine, addresses); });
     ++launches_;
   }
 
@@ -251,7 +261,7 @@ class Plan::Run {
   void take_steps(const Repeat& repeat, std::int64_t steps) {
     const LoopSchedule& schedule = plan_.loops_.at(&repeat);
     if (schedule.is_a_cycle && steps > 0) return take_cycles(repeat, steps, std::min(schedule.period, steps));
-    if (schedule.replayer && steps >= schedule.unrolled) {
+    if (schedule.replayer && steps >= schedule.unrolled && !settings_.profiles()) {
       const std::int64_t times = steps / schedule.unrolled;
       std::vector<DeviceCall> calls;
       for (std::int64_t step = 0; step < schedule.unrolled; ++step) {
@@ -265,6 +275,13 @@ class Plan::Run {
       perform(repeat.body);
       rotate(repeat);
     }
+  }
+
+  /// The kernels of a cycle overlap, so they are timed together.
+  static Account account_of(const std::vector<Instruction>& body) {
+    Account step{"a loop's step: " + join(collect(body, [](const Instruction& each) { return each.account.name; }), "; ")};
+    for (const Instruction& each : body) step.add(each.account);
+    return step;
   }
 
   void take_cycles(const Repeat& repeat, std::int64_t steps, std::int64_t period) {
@@ -281,7 +298,8 @@ class Plan::Run {
       }
     }
     const std::int64_t count = steps * std::ssize(repeat.body);
-    plan_.module_->repeat({turns, count, repeat.wavefront}, scratch_, settings_);
+    timed(Activity::kernel, settings_.profiles() ? account_of(repeat.body) : Account(), steps,
+          [&] { plan_.module_->repeat({turns, count, repeat.wavefront}, scratch_, settings_); });
     launches_ += count;
     for (std::int64_t left = steps % period; left > 0; --left) rotate(repeat);
   }
@@ -340,7 +358,10 @@ void Plan::run(std::span<std::byte*> addresses, std::span<const std::int64_t> of
     if (buffer.role == Buffer::kConstant) addresses[i] = view_of(buffer.constant).data;
     if (buffer.role == Buffer::kTemporary)
       addresses[i] = arena + std::max<std::int64_t>(arena_.offsets[i], 0);
+    if (buffer.role == Buffer::kResult && settings.poisons() && addresses[i] != nullptr && buffer.span > 0)
+      backend_.poison(addresses[i], buffer.size_bytes());
   }
+  if (settings.poisons() && bytes > 0) backend_.poison(arena, bytes);
   std::optional<Voyage> voyage;
   if (itinerary_) voyage.emplace(*itinerary_, *agreement, backend_, settings.mode != Mode::debug);
   Run(*this, addresses, offsets, scratch, settings, voyage ? &*voyage : nullptr).perform(program_.steps);

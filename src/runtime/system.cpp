@@ -108,15 +108,12 @@ void report_compilers(Report& report, const Settings& settings) {
 /// `take` says whether a file counts.
 template <class F>
 CacheUsage visit_cache(const F& take) {
-  CacheUsage usage{DiskCache(*current_settings()).folder()};
-  std::error_code error;
-  for (fs::directory_iterator entry(usage.folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    std::error_code gone;
-    const std::uintmax_t bytes = entry->file_size(gone);
-    if (gone || !take(entry->path())) continue;
+  const DiskCache cache(*current_settings());
+  CacheUsage usage{cache.folder()};
+  for (const DiskCache::File& file : cache.files()) {
+    if (!take(file.path)) continue;
     ++usage.entries;
-    usage.bytes += static_cast<std::int64_t>(bytes);
+    usage.bytes += file.bytes;
   }
   return usage;
 }

@@ -20,6 +20,7 @@ struct Section {
   bool can_share = false;    // it takes blocks of kBlock threads or of one, and never looks at the grid
   bool needs_tiles = false;  // the helpers of tiles.cuh
   std::string listing{};     // of its kernel, if that is to be explained
+  Account account{};
 };
 
 /// Sections that do not depend on each other, after one that every block runs first.

@@ -171,4 +171,26 @@ std::int64_t cost_of(const Kernel& kernel) {
   return cost;
 }
 
+std::int64_t traffic_of(const Kernel& kernel, std::span<const Buffer> buffers) {
+  std::map<std::pair<BufferId, bool>, std::int64_t> bytes;
+  const auto add = [&](BufferId id, bool is_store, AxisSet axes, DType dtype, bool is_indirect) {
+    const std::int64_t whole = buffers[id].size_bytes();
+    // In a loop, an address that is computed moves with the steps.
+    auto own = static_cast<double>(is_indirect && !kernel.loops.empty() ? whole : size_bytes(dtype));
+    for (const int axis : kernel.domain.axes_in(axes)) own *= static_cast<double>(kernel.domain.extents[axis].value());
+    std::int64_t& total = bytes[{id, is_store}];
+    total = static_cast<std::int64_t>(std::min(static_cast<double>(whole), static_cast<double>(total) + own));
+  };
+  for (const Expr& expr : kernel.exprs) {
+    if (expr.kind == Expr::kLoad) add(expr.source, false, expr.axes, expr.dtype, !expr.operands.empty());
+  }
+  for (const Store& store : kernel.all_stores()) {
+    add(store.buffer, true, store.address.axes() | (store.offset ? kernel[*store.offset].axes : 0), kernel[store.value].dtype,
+        store.offset.has_value());
+  }
+  std::int64_t total = 0;
+  for (const auto& [buffer, own] : bytes) total += own;
+  return total;
+}
+
 }  // namespace symx

@@ -62,6 +62,9 @@ const char* schedule_name(const Kernel& kernel);
 /// The cost of one point of the domain, in additions.
 std::int64_t cost_of(const Kernel& kernel);
 
+/// The bytes that it reads and writes, if it keeps what it reads twice in a cache.
+std::int64_t traffic_of(const Kernel& kernel, std::span<const Buffer> buffers);
+
 inline bool sums_products(const Kernel& kernel, const Reduction& reduction) {
   const Expr& term = kernel[reduction.inputs[0]];
   return reduction.reducer == Reducer::sum && reduction.inputs.size() == 1 && is_floating(term.dtype) &&

@@ -1,5 +1,5 @@
 // Guards each hazard by the conditions under which its value is needed. A hazard is a node that can do harm
-// when it is computed for nothing: a check, which would throw, or a loop whose length depends on data.
+// when it is computed for nothing: a check, a print, or a loop whose length depends on data.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -7,6 +7,7 @@
 #include "core/support.hpp"
 #include "graph/control/passes.hpp"
 #include "graph/ops/build.hpp"
+#include "graph/ops/print.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {
@@ -119,7 +120,7 @@ class Guard {
     return lanes_ && is_inexact(node.dtype) && (node.is_one_of<Contract, Prefix>() || is_nonlinear);
   }
   bool is_hazard(const Node& node) const {
-    return node.is_check() || has_data_length(node) || spreads_nan(node);
+    return node.is_check() || is_print(node) || has_data_length(node) || spreads_nan(node);
   }
 
   bool may_vary_by_lane(const Var& var) const { return innermost_scope(var) >= *lanes_; }
@@ -306,6 +307,7 @@ class Guard {
         operands[k] = where(*needed, operands[k], cast(0, operands[k].dtype()));
     }
     if (needed && node.is_one_of<Require>()) operands[1] = operands[1] | !*needed;
+    if (needed && is_print(node)) operands[1] = operands[1] & *needed;
     const Var result = node.is_one_of<Loop>() ? rebuild_loop(LoopView(*node.as<Loop>(), operands), needed)
                                               : with_operands(var, std::move(operands));
     facts_[&node].image = result;

@@ -9,6 +9,9 @@
 
 namespace symx {
 
+/// Of bodies within bodies. Passes recurse over them, and so do the compilers of generated code.
+inline constexpr int kMostNesting = 64;
+
 /// The operands of a Loop node.
 ///
 /// A counted loop has the condition `true`. A while loop has the count kUnbounded, and until the optimiser

@@ -14,6 +14,7 @@ struct UserOp {
   std::string kernel;
   CustomOp::Rule jvp;
   CustomOp::Rule vjp;
+  std::optional<std::string> label{};  // of a debug_print, which graph/ops/print.hpp lays out
 };
 
 struct detail::ScalarCode : CustomScalar::Definition {

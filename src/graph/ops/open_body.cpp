@@ -23,6 +23,8 @@ thread_local const OpenBody* innermost = nullptr;
 
 OpenBody::OpenBody(Var index, bool is_rehearsal)
     : outer_(innermost), index_(std::move(index)), is_rehearsal_(is_rehearsal || in_rehearsal()) {
+  if (std::ssize(indices()) >= kMostNesting)
+    fail_at<ValueError>(node_of(index_).origin, "loops and vmaps nest at most {} deep.", kMostNesting);
   innermost = this;
 }
 

@@ -67,4 +67,22 @@ NodeMap<Var> find_stable_forms(const Vars& order, const Vars& leaves) {
   return std::move(copy.forms);
 }
 
+Graph with_stable_forms(Graph graph, const Settings& settings) {
+  if (settings.math == Math::strict) return graph;
+  const NodeMap<Var> forms = find_stable_forms(topological_order(graph.roots()), {});
+  const auto edges = [&](const Node& node) {
+    return forms.contains(&node) ? std::span(forms.find(&node), 1) : node.operands;
+  };
+  NodeMap<Var> images;
+  const auto image = [&](const Var& var) { return images.at(&node_of(var)); };
+  for (const Var& var : topological_order(graph.roots(), edges)) {
+    const Node& node = node_of(var);
+    const OriginScope scope(node.origin);
+    Vars operands = collect(edges(node), image);
+    images.try_emplace(&node, forms.contains(&node) ? operands[0] : with_operands(var, std::move(operands)));
+  }
+  graph.set_roots(collect(graph.roots(), image));
+  return graph;
+}
+
 }  // namespace symx

@@ -114,7 +114,12 @@ class CpuBackend final : public Backend {
   }
   void copy_strided(const View& from, const View& to) override { copy_elements(from, to); }
   void clear(std::byte* to, std::int64_t bytes) override { std::memset(to, 0, bytes); }
+  void poison(std::byte* to, std::int64_t bytes) override { std::memset(to, 0xFF, bytes); }
   void wait() override {}
+  std::optional<double> time(const std::function<void()>& submit) override {
+    submit();
+    return std::nullopt;
+  }
 
  private:
   ModuleCache modules_;

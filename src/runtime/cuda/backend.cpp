@@ -10,6 +10,7 @@
 #include "runtime/cuda/nvrtc.hpp"
 #include "runtime/cuda/pinned.hpp"
 #include "runtime/cuda/procedure.hpp"
+#include "runtime/profile/recorder.hpp"
 
 namespace symx::cuda {
 namespace {
@@ -125,11 +126,14 @@ class GpuBackend final : public Backend {
 
   void upload(std::byte* to, const std::byte* from_host, std::int64_t bytes) override {
     const Turn turn(queue_);
+    const Stopwatch watch(Activity::transfer, "to the GPU", {}, bytes);
     courier_.upload(to, from_host, bytes);
+    if (watch.is_running()) wait();
     totals.bytes_to_device += bytes;
   }
 
   void download(std::byte* to_host, const std::byte* from, std::int64_t bytes) override {
+    const Stopwatch watch(Activity::transfer, "to the host", {}, bytes);
     read_status(to_host, from, bytes);
     totals.bytes_to_host += bytes;
   }
@@ -144,9 +148,34 @@ class GpuBackend final : public Backend {
     copy_on(queue_.stream(), {to, nullptr, bytes});
   }
 
+  void poison(std::byte* to, std::int64_t bytes) override {
+    const Turn turn(queue_);
+    driver().check(driver().fill(to, 0xFF, bytes, queue_.stream()), "fill GPU memory");
+  }
+
   void wait() override { driver().check(queue_.drain(), "finish the GPU's work"); }
 
+  std::optional<double> time(const std::function<void()>& submit) override {
+    const ContextScope scope(queue_.context());
+    const auto start = mark_time();
+    submit();
+    const auto end = mark_time();
+    float milliseconds = 0;
+    driver().check(driver().wait_for_event(end.get()), "finish the GPU's work");
+    driver().check(driver().time_between(&milliseconds, start.get(), end.get()), "read the GPU's clock");
+    return milliseconds / 1e3;
+  }
+
  private:
+  std::unique_ptr<OpaqueEvent, Status (*)(Event)> mark_time() {
+    const Turn turn(queue_);
+    Event event = nullptr;
+    driver().check(driver().create_event(&event, 0), "read the GPU's clock");
+    std::unique_ptr<OpaqueEvent, Status (*)(Event)> owner(event, driver().destroy_event);
+    driver().check(driver().record_event(event, queue_.stream()), "read the GPU's clock");
+    return owner;
+  }
+
   static void copy_on(Stream stream, const CopyCall& call) {
     if (call.from == nullptr)
       return driver().check(driver().fill(call.to, 0, call.bytes, stream), "clear GPU memory");

@@ -98,6 +98,8 @@ struct Driver {
   Status (*allocate_pinned)(std::byte**, std::size_t, unsigned) = library["cuMemHostAlloc"];
   Status (*free_pinned)(std::byte*) = library["cuMemFreeHost"];
   Status (*create_event)(Event*, unsigned) = library["cuEventCreate"];
+  Status (*destroy_event)(Event) = library["cuEventDestroy_v2"];
+  Status (*time_between)(float*, Event, Event) = library["cuEventElapsedTime"];
   Status (*record_event)(Event, Stream) = library["cuEventRecord"];
   Status (*wait_for_event)(Event) = library["cuEventSynchronize"];
   Status (*pointer_attributes)(unsigned, const int*, void**, const void*) = library["cuPointerGetAttributes"];

@@ -4,6 +4,7 @@
 
 #include "core/support.hpp"
 #include "graph/ir/loop.hpp"
+#include "graph/ops/print.hpp"
 #include "graph/ops/random.hpp"
 #include "graph/untrusted/untrusted.hpp"
 #include "runtime/callable.hpp"
@@ -54,7 +55,7 @@ class Reader {
     const OriginScope scope(entry_of(origins_, document.at("origin")));
     Options options{.flags = get<std::string>(document.at("flags"))};
     if (const Settings own = with_flags({}, options.flags, "its flags");
-        !own.cxx.empty() || !own.cache_dir.empty())
+        own != with_flags({}, portable_flags(options.flags), "its flags"))
       damaged("its flags name a program or a folder");
     for (const Json& update : list(document.at("updates"))) {
       const Var& variable = entry_of(nodes_, update.at("variable"));
@@ -153,6 +154,7 @@ class Reader {
   }
 
   UserOp read_user_op(const Json& code) {
+    if (code.contains("label")) return make_print_op(get<std::string>(code.at("label")));
     auto op = get<UserOp>(code);
     if (!op.source.empty()) require_trust(op.name);
     if (const auto found = options_.host_functions.find(op.name); found != options_.host_functions.end())
@@ -236,6 +238,15 @@ class Reader {
     else
       nodes_.push_back(
           make_untrusted_node(read_primitive(op, entry), vars_of(entry.at("operands"))).named(name));
+    if (node_of(nodes_.back()).is_one_of<Loop>()) limit_nesting(node_of(nodes_.back()));
+  }
+
+  void limit_nesting(const Node& node) {
+    const LoopView loop(node);
+    int inner = 0;
+    for (const Var& var : nodes_within(loop.scope, loop.roots)) inner = std::max(inner, nestings_[&node_of(var)]);
+    if (inner >= kMostNesting) throw Unsuited(fmt::format("its loops nest more than {} deep", kMostNesting));
+    nestings_[&node] = inner + 1;
   }
 
   const ZipReader& archive_;
@@ -244,6 +255,7 @@ class Reader {
   std::vector<Origin> origins_;
   std::vector<std::shared_ptr<const RoutineSpec>> routines_;
   Vars nodes_;
+  NodeMap<int> nestings_;
   std::map<std::size_t, std::size_t> identities_;
   std::set<std::string> arrays_read_;
   std::set<std::string> replaced_;

@@ -114,6 +114,7 @@ class Writer {
         fail_at<ValueError>(definition_.origin,
                             "a CustomOp with a host function needs a name to be saved under.");
       entry["code"] = object_of(*spec.op);
+      if (spec.op->label) entry["code"]["label"] = *spec.op->label;
     }
     return known->second = append("routines", std::move(entry));
   }
