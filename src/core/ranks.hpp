@@ -9,6 +9,7 @@
 #include <mutex>
 #include <span>
 #include <vector>
+#include <thread>
 
 #include "symx/dtype.hpp"
 
@@ -55,8 +56,9 @@ struct Ranks {
   GpuRoute gpu_route = GpuRoute::automatic;
   std::unique_ptr<Transport> host;
 
-  /// A call holds this throughout, and it guards the next two.
+  /// A call holds this throughout, and it guards the rest of this group.
   std::mutex mutex;
+  std::atomic<std::thread::id> caller;
   int connected_gpu = -1;             // the last for which the ranks chose a route
   std::unique_ptr<Transport> direct;  // between GPUs; null if their data goes by the host
 

@@ -135,7 +135,7 @@ Planner::Prepared Planner::prepare(const CallSite& call) {
   if (!result.has_loops) return {std::move(signature), std::move(result), deferring.has_value()};
   const Taped taped = plan_loops(result.graph, bindings, call.settings);
   result.graph.set_roots(taped.roots);
-  return {std::move(signature), std::move(result), deferring.has_value(), taped.states};
+  return {std::move(signature), std::move(result), deferring.has_value(), taped.taping};
 }
 
 const Optimized& Planner::optimized(const Settings& settings) {
@@ -160,7 +160,7 @@ std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Prepa
     return prepared.generate(call, Explain::no);
   }();
   std::optional<Itinerary> itinerary;
-  if (ranks_ != nullptr) itinerary.emplace(program, *ranks_, call.device, prepared.taped_states);
+  if (ranks_ != nullptr) itinerary.emplace(program, *ranks_, call.device, prepared.optimized.graph, prepared.taping);
   const Stopwatch watch(Activity::compile, "compile and load");
   auto plan = std::make_shared<const Plan>(
       std::move(program), std::move(itinerary), backend, call.settings,

@@ -64,7 +64,7 @@ class Planner {
     Signature signature;
     Optimized optimized;
     bool defers_errors = false;  // the graph was changed for this call alone
-    std::int64_t taped_states = Settings::kUnlimited;
+    Taping taping{};
 
     Program generate(const CallSite& call, Explain explain) const {
       return symx::generate(optimized.graph, signature, target_of(call.device, call.settings), explain);

@@ -168,6 +168,8 @@ class Plan::Run {
     if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) return perform(*repeat);
     const auto* call = std::get_if<LibraryCall>(&instruction.action);
     if (call == nullptr) return std::exchange(voyage_, nullptr)->end();
+    if (const auto* faults = std::get_if<Faults>(&program_.steps[0].action); faults != nullptr && faults->action == Faults::kClear && voyage_->is_wary())
+      alone([&] { perform(Faults{Faults::kReport, faults->buffer}); });
     SmallBuffer<std::byte*> addresses(call->buffers.size());
     std::ranges::transform(call->buffers, addresses.begin(),
                            [&](BufferId id) { return address_or_null(id); });

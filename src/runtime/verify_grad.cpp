@@ -7,6 +7,7 @@
 #include "core/dtype.hpp"
 #include "core/error.hpp"
 #include "core/support.hpp"
+#include "graph/ranks/collective.hpp"
 #include "symx/derivatives.hpp"
 #include "symx/function.hpp"
 
@@ -208,6 +209,8 @@ class Verifier {
 
 double verify_grad(In y, const Vars& inputs, const std::vector<Array>& point, const GradientCheck& check) {
   check_arguments(y, inputs, point, check);
+  if (needs_collectives(y.var()))
+    fail_at<ValueError>({"verify_grad", y.location()}, "one rank cannot check a derivative through collectives. Check the same formula without them.");
   Verifier verifier(y, inputs, point, check);
   double largest = 0;
   for (std::size_t position = 0; position < inputs.size(); ++position) {

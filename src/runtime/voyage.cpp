@@ -2,6 +2,7 @@
 #include "runtime/voyage.hpp"
 
 #include "core/support.hpp"
+#include "graph/ranks/collective.hpp"
 #include "graph/ranks/messages.hpp"
 #include "runtime/cuda/collectives.hpp"
 
@@ -19,9 +20,9 @@ bool calls_library(const Instruction& instruction) {
 
 }  // namespace
 
-Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, std::int64_t states)
-    : can_fail(!program.checks.empty()), taped_states(states) {
-  claims.push_back({{}, "compiled code"});
+Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, const Graph& graph, const Taping& taping)
+    : can_fail(!program.checks.empty()), may_spin(may_spin_alone(graph)), taped_states(taping.states) {
+  claims.push_back({{}, "compiled code" + (taping.shifts.empty() ? "" : " with checkpoints at " + to_string(taping.shifts))});
   add(program.steps, device);
   checksum = checksum_of(claims, ranks);
 }
@@ -55,12 +56,13 @@ Voyage::Voyage(const Itinerary& itinerary, Agreement& agreement, Backend& backen
   const bool seeks_route = device.is_gpu() && ranks.connected_gpu != device.ordinal();
   if (!seeks_route && !(device.is_gpu() && ranks.direct)) lease_staging(itinerary.staging_bytes);
 
-  const auto [on_gpus, seeking, fallible] =
+  const auto [on_gpus, seeking, fallible, spinning] =
       agreement.open(itinerary.claims, itinerary.checksum,
-                     {device.is_gpu() ? 1U : 0U, seeks_route ? 1U : 0U, itinerary.can_fail ? 1U : 0U},
+                     {device.is_gpu() ? 1U : 0U, seeks_route ? 1U : 0U, itinerary.can_fail ? 1U : 0U, itinerary.may_spin ? 1U : 0U},
                      itinerary.taped_states);
   agreement.set_can_tell(false);
   can_fail_ = fallible > 0;
+  is_wary_ = can_fail_ && spinning > 0;
   const bool all_on_gpus = std::cmp_equal(on_gpus, ranks.size);
   if (all_on_gpus && seeking > 0) cuda::choose_route(agreement, device.ordinal());
   is_direct_ = all_on_gpus && ranks.direct;
@@ -74,6 +76,8 @@ void Voyage::lease_staging(std::int64_t bytes) {
 }
 
 void Voyage::communicate(const RoutineCall& call, Addresses addresses) {
+  if (is_wary_) agreement_.require({});
+  agreement_.count_collective();
   const Device device = backend_.memory().device();
   if (!device.is_gpu()) return send_from_host(call, addresses, staging_->data());
   is_direct_ ? cuda::send_by_nccl(call, addresses, device.ordinal())

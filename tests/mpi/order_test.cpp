@@ -81,6 +81,50 @@ TEST_P(Order, ABranchThatOneRankTakesGivesEveryRankAGradient) {
   EXPECT_EQ(got[1].item<double>(), size());
 }
 
+TEST_P(Order, ARankThatSkipsABranchInABodyStillSendsTheRightValues) {
+  const Var x = sx::scalar<double>("x"), table = sx::constant(Doubles{10, 20});
+  const auto branch = [&](const Var& r) {
+    const Var doubled = sx::while_loop({abs(r)}, [](const Vars& s) { return s[0] < 4; },
+                                       [](const Vars& s) { return Vars{2 * s[0]}; })[0];
+    const Var counted = sx::while_loop({abs(r)}, [](const Vars& s) { return all_reduce(world(), s[0]) < 3 * size(); },
+                                       [](const Vars& s) { return Vars{s[0] + 1}; })[0];
+    return Vars{ifelse(r > 0, all_reduce(world(), table(cast(abs(r), DType::int64)) + doubled) + counted, r)};
+  };
+  const Var looped = sx::repeat(1, {x}, [&](const Vars& s, const Var&) { return branch(s[0]); })[0];
+  const Var mapped = sx::vmap([&](const Vars& s) { return branch(s[0]); }, {sx::stack({x, x})})[0];
+  const sx::Outputs got = sx::function({x}, {looped, mapped})(rank() == 0 ? 1.0 : -1.0);
+  const double wanted = rank() == 0 ? 24 * size() + 3 : -1;
+  EXPECT_TRUE(holds(got[0], {wanted}));
+  EXPECT_TRUE(holds(got[1], {wanted, wanted}));
+}
+
+TEST_P(Order, RanksInsideTheGridKnowOfTheValueOutside) {
+  const Var x = sx::vector<double>("x"), outside = sx::scalar<double>("outside");
+  const auto total = [&](const Vars& b) { return Vars{sum(with_halo(line(false), x, 1, b[0]))}; };
+  const Var slope = grad(total({all_reduce(line(false), outside)})[0], outside);
+  const Var both = sx::vmap(total, {sx::stack({outside, 2 * outside})})[0];
+  const sx::Outputs got = sx::function({x, outside}, {slope, all_reduce(line(false), both)})(Doubles(3), 5.0);
+  EXPECT_TRUE(holds(got[0], {2}));
+  EXPECT_TRUE(holds(got[1], {10, 20}));
+}
+
+TEST_P(Order, TwoDerivativesOfOneCollectiveKeepTheirOrder) {
+  const Var x = sx::scalar<double>("x"), y = all_reduce(world(), x);
+  const Var first = grad(y, x), second = grad(100 * y, x);
+  const bool is_swapped = rank() == 1;
+  const sx::Outputs got = sx::function({x}, is_swapped ? Vars{second, first} : Vars{first, second})(1.0);
+  EXPECT_EQ(got[is_swapped].item<double>(), size());
+}
+
+TEST_P(Order, RanksCutAWhileLoopsHistoryAlikeWhateverTheirSizes) {
+  const Var x = sx::vector<double>("x");
+  const auto step = [](const Vars& s) { return Vars{s[0] * cos(0 * all_reduce(world(), sum(s[0]))) * 1.01, s[1] + 1}; };
+  const Var y = sx::while_loop({x, 0}, [](const Vars& s) { return s[1] < 100; }, step)[0];
+  const std::size_t count = rank() == 0 ? 50 : 25;
+  const auto f = sx::function({x}, grad(sum(y), x), {.flags = "tape_bytes=12000"});
+  EXPECT_TRUE(holds(f(Doubles(count, 1)), Doubles(count, std::pow(1.01, 100)), kRounding));
+}
+
 TEST_P(Order, RanksCutALoopsHistoryAlikeWhateverTheirSizes) {
   const auto gradient_by = [](const Var& x, const std::function<Var(const Var&)>& total) {
     const auto step = [&](const Vars& s, const Var&) {

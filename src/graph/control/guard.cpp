@@ -8,6 +8,7 @@
 #include "graph/control/passes.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/ops/print.hpp"
+#include "graph/ranks/collective.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {
@@ -62,10 +63,6 @@ class Occasions {
   std::vector<Term> terms_;
 };
 
-bool has_data_length(const Node& node) {
-  return node.is_one_of<Loop>() && (LoopView(node).is_while() || !node_of(LoopView(node).count()).on_host);
-}
-
 /// Of those that are being traced, an inner body has the later scope.
 Scope innermost_scope(const Var& var) { return node_of(var).scopes ? node_of(var).scopes->back() : 0; }
 
@@ -102,6 +99,7 @@ class Guard {
   struct Facts {
     std::size_t position = 0;
     bool has_hazards = false;  // itself, or behind it
+    bool communicates = false;  // it is a collective, or a loop that has one
     Occasions needed;
     Vars after;  // the nodes with hazards that are rebuilt first: its operands, and the sources of its
                  // premises
@@ -129,14 +127,27 @@ class Guard {
     Facts& facts = facts_[&node];
     facts.position = position;
     if (node.serial < oldest_) return;
+    facts.communicates = collective_of(node) != nullptr;
+    has_collectives_ |= facts.communicates;
+    if (has_collectives_ && node.is_one_of<Loop>()) {
+      const LoopView loop(node);
+      facts.communicates = std::ranges::any_of(nodes_within(loop.scope, loop.roots), [&](const Var& var) {
+        return facts_.contains(&node_of(var)) && facts_.at(&node_of(var)).communicates;
+      });
+    }
     facts.after = node.is_one_of<Loop>() ? computed_operands(node) : to_vector(node.value_operands());
     std::erase_if(facts.after, [&](const Var& var) { return !facts_.at(&node_of(var)).has_hazards; });
     facts.has_hazards = is_hazard(node) || !facts.after.empty();
   }
 
   void pass_needs_on(const Node& node) {
-    const Facts& facts = facts_.at(&node);
+    Facts& facts = facts_.at(&node);
     if (!facts.has_hazards) return;
+    // Another rank may take the branch.
+    for (Term term : facts.communicates ? facts.needed.terms() : std::vector<Term>()) {
+      std::erase_if(term, [](const Premise& premise) { return premise.kind <= Premise::kTrue; });
+      facts.needed.add(std::move(term));
+    }
     const auto pass = [&](std::span<const Var> operands, const Term& premises) {
       for (const Var& operand : operands) {
         for (const Term& own : facts.needed.terms()) {
@@ -337,6 +348,7 @@ class Guard {
 
   std::size_t oldest_;
   std::optional<Scope> lanes_;  // of a body that is about to be batched
+  bool has_collectives_ = false;
   Vars order_;
   NodeMap<Facts> facts_;
   std::map<Scope, std::vector<Scope>> outer_scopes_;  // of each loop's

@@ -34,9 +34,14 @@ Vars sink_sums(const Vars& roots, CallShapes& shapes, std::int64_t tape_bytes);
 /// The same for scatters into an array that the loop does not read.
 Vars sink_scatters(const Vars& roots, CallShapes& shapes, std::int64_t tape_bytes);
 
+/// How the loops with collectives keep their history.
+struct Taping {
+  std::int64_t states = Settings::kUnlimited;  // that they were allowed
+  Shape shifts{};  // their blocks have 2 to these powers of steps
+};
 struct Taped {
   Vars roots;
-  std::int64_t states;  // that the loops with collectives were allowed
+  Taping taping;
 };
 /// Replaces each Recall by a stored history, or by checkpoints and loops that run again from them.
 Taped place_tapes(const Vars& roots, const CallShapes& shapes, const Settings& settings);

@@ -14,7 +14,7 @@ Taped plan_loops(const Graph& graph, std::span<const Binding> bindings, const Se
   if (settings.math >= Math::stable) advance(sink_sums(roots, shapes, settings.tape_bytes));
   const Taped taped = place_tapes(roots, shapes, settings);
   advance(taped.roots);
-  return {roots, taped.states};
+  return {roots, taped.taping};
 }
 
 }  // namespace symx

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "core/support.hpp"
 #include "graph/control/passes.hpp"
@@ -225,7 +226,7 @@ class TapePlacer {
   }
 
   bool has_work() const { return !families_.empty(); }
-  std::int64_t taped_states() const { return taped_states_; }
+  Taping taping() const { return {taped_states_, agreed_shifts_}; }
 
   Var visit(const Var& old, Vars operands) {
     const Node& node = node_of(old);
@@ -245,6 +246,9 @@ class TapePlacer {
                           ? choose_ladder(family.steps, taped_states_, Settings::kUnlimited)
                           : choose_ladder(family.steps, affordable(family), family.state_bytes);
       family.top.emplace(family.ladder);
+      for (const int shift : family.ladder.shifts) {
+        if (family.communicates && shift > 0) agreed_shifts_.insert(shift);
+      }
     }
     Track& track = tracks_.emplace_back(make_track(LoopView(node), rebuilt));
     track.find_sources();
@@ -331,6 +335,7 @@ class TapePlacer {
   const CallShapes& shapes_;
   std::int64_t budget_bytes_;
   std::int64_t taped_states_;
+  std::multiset<int> agreed_shifts_;
   std::deque<Family> families_;
   std::deque<Track> tracks_;
   NodeMap<Family*> family_of_;  // by old node, as is the next
@@ -345,7 +350,7 @@ Taped place_tapes(const Vars& roots, const CallShapes& shapes, const Settings& s
   const Walk walk(roots);
   TapePlacer placer(walk, shapes, settings);
   const auto visit = [&](const Var& old, Vars operands) { return placer.visit(old, std::move(operands)); };
-  return {placer.has_work() ? walk.transform(visit) : roots, placer.taped_states()};
+  return {placer.has_work() ? walk.transform(visit) : roots, placer.taping()};
 }
 
 }  // namespace symx

@@ -46,6 +46,10 @@ struct LoopView {
   std::span<const Var> checks;  // which are made at each step, as Graph::checks are at each call
 };
 
+inline bool has_data_length(const Node& node) {
+  return node.is_one_of<Loop>() && (LoopView(node).is_while() || !node_of(LoopView(node).count()).on_host);
+}
+
 /// A loop that is being put together.
 struct LoopParts {
   /// In a new scope, with no state yet.

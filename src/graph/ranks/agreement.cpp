@@ -130,6 +130,13 @@ std::uint64_t checksum_of(Claims claims, const Ranks& ranks) {
   return total;
 }
 
+Agreement::Agreement(Ranks& ranks, const Origin& origin) : ranks_(ranks), origin_(origin) {
+  if (ranks.caller == std::this_thread::get_id())
+    fail_at<ValueError>(origin, "it is called from inside another function on the same Communicator. Give it a second one.");
+  lock_ = std::unique_lock(ranks.mutex);
+  ranks.caller = std::this_thread::get_id();
+}
+
 void Agreement::note_failure() {
   if (!failure_) failure_ = std::current_exception();
 }
@@ -137,14 +144,14 @@ void Agreement::note_failure() {
 Agreement::Tally Agreement::open(Claims claims, std::uint64_t checksum, Tally own,
                                  std::int64_t taped_states) {
   const bool could_tell = std::exchange(can_tell_, false);
-  std::array<std::uint64_t, 5> words{failure_ ? 1U : 0U, checksum, own[0], own[1], own[2]};
+  std::array<std::uint64_t, 6> words{failure_ ? 1U : 0U, checksum, own[0], own[1], own[2], own[3]};
   ranks_.host->all_reduce(bytes_of(words.data()), bytes_of(words.data()), words.size(), DType::uint64,
                           Transport::Combine::sum);
   ++ranks_.agreements;
   if (words[0] > 0) raise_first_failure();
   if (words[1] == 0) {
     can_tell_ = could_tell;
-    return {words[2], words[3], words[4]};
+    return {words[2], words[3], words[4], words[5]};
   }
   std::array range{taped_states, -taped_states};
   ranks_.host->all_reduce(bytes_of(range.data()), bytes_of(range.data()), range.size(), DType::int64,
@@ -203,9 +210,11 @@ void Agreement::raise_first_failure() {
     is_foreign = true;
   }
   const Texts texts = gather(own);
+  std::array when{failure_ ? collectives_ * ranks_.size + ranks_.rank : INT64_MAX};
+  ranks_.host->all_reduce(bytes_of(when.data()), bytes_of(when.data()), 1, DType::int64, Transport::Combine::min);
   // The user's own exception reaches the user's own handler.
   if (is_foreign) std::rethrow_exception(failure_);
-  const std::string& first = *std::ranges::find_if_not(texts, &std::string::empty);
+  const std::string& first = texts[when[0] % ranks_.size];
   raise_if_named<TypeError, ShapeError, IndexError, ValueError, NumericError, DeviceError, CompileError,
                  IoError>(first);
   throw Error(first);

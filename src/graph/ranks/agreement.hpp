@@ -35,14 +35,19 @@ struct TapesDiffer {};
 class Agreement {
  public:
   /// Numbers that are added up over the ranks on the way.
-  using Tally = std::array<std::uint64_t, 3>;
+  using Tally = std::array<std::uint64_t, 4>;
 
-  Agreement(Ranks& ranks, const Origin& origin) : ranks_(ranks), origin_(origin), lock_(ranks.mutex) {}
+  Agreement(Ranks& ranks, const Origin& origin);
+  Agreement(const Agreement&) = delete;
+  Agreement& operator=(const Agreement&) = delete;
+  ~Agreement() { ranks_.caller = std::thread::id(); }
 
   Ranks& ranks() const { return ranks_; }
 
   /// Keeps the exception that is being handled, unless there has been one, until the next agreement.
   void note_failure();
+  /// Of several failures, the one after the fewest collectives is reported: it may have caused the others.
+  void count_collective() { collectives_ += failure_ ? 0 : 1; }
   /// Does work that is this rank's own, unless it has failed, and notes what that throws.
   template <class F>
   void attempt_locally(const F& work) {
@@ -54,7 +59,7 @@ class Agreement {
   }
 
   // These throw the same error on every rank if any has failed, or if the claims do not fit.
-  /// The first of a plan. `taped_states` is as in Taped.
+  /// The first of a plan. `taped_states` is as in Taping.
   Tally open(Claims claims, std::uint64_t checksum, Tally own, std::int64_t taped_states);
   void require(Claims claims);
   /// The last of the call.
@@ -75,8 +80,9 @@ class Agreement {
 
   Ranks& ranks_;
   Origin origin_;
-  std::lock_guard<std::mutex> lock_;
+  std::unique_lock<std::mutex> lock_;
   std::exception_ptr failure_;
+  std::int64_t collectives_ = 0;  // before that
   bool can_tell_ = true;
   std::optional<std::int64_t> most_taped_states_;
 };

@@ -8,6 +8,13 @@
 namespace symx {
 namespace {
 
+Collective derivative_of(const Var& y) {
+  static std::atomic<std::size_t> count = 0;
+  Collective derivative = *collective_of(node_of(y));
+  derivative.parts[0].derivative = ++count;
+  return derivative;
+}
+
 Var summed(Collective like, const Var& x) {
   like.kind = Collective::kAllReduce;
   like.combine = Transport::Combine::sum;
@@ -43,14 +50,15 @@ bool needs_collectives(const Var& var) {
 
 Var collective_tangent(const Var& y, const Var& tangent) {
   const RoutineView routine(node_of(y));
-  const Collective& own = *routine.spec.collective;
-  if (own.combine == Transport::Combine::sum) return routine.with_arrays({tangent});
+  const Collective own = derivative_of(y);
+  if (own.combine == Transport::Combine::sum)
+    return make_collective(own, tangent, to_vector(routine.extents_of_result(0)));
   const Var chosen = cast(routine.arrays[0] == y, y.dtype());
   return summed(own, scale(chosen / summed(own, chosen), tangent));
 }
 
 std::optional<Var> transpose_collective(const Var& y, const Var& like, const Var& cotangent) {
-  Collective adjoint = *collective_of(node_of(y));
+  Collective adjoint = derivative_of(y);
   Collective::Part& part = adjoint.parts[0];
   if (adjoint.combine != Transport::Combine::sum) return std::nullopt;
   switch (adjoint.kind) {

@@ -27,6 +27,7 @@ struct Collective {
     int to = kNobody;
     int from = kNobody;  // a broadcast's root
     Origin origin{};
+    std::size_t derivative = 0;  // orders those that share a ticket, in the same way
   };
 
   Kind kind;
@@ -58,5 +59,7 @@ Var batch_collective(const Var& y, const Var& batch);
 std::shared_ptr<Ranks> order_collectives(Graph& graph);
 /// Whether that has given the loop a token.
 bool carries_token(const LoopView& loop);
+/// Whether the graph has a loop that bad data could keep from ending, and in which the ranks never meet.
+bool may_spin_alone(const Graph& graph);
 
 }  // namespace symx

@@ -66,11 +66,11 @@ Var halo_along(const Group& ranks, const Var& block, int axis, std::int64_t widt
   const Var x = checked(block, block.shape(axis) >= width,
                         fmt::format("a block is narrower than its halo of {} along axis {}.", width, axis));
   if (is_alone) return make_node(AxisPad{axis, width, width, Edge::wrap}, {x});
-  // Zeros come from nobody. Adding to them keeps the collective in the graph of a rank at the edge.
+  // Ranks at the edge and inside build the same graph, so that they batch and differentiate it alike.
   const auto arrival = [&](const Slice& sent, int to, int from) {
     const Var slab =
         make_collective(issue(Collective::kShift, ranks, to, from), slice_axis(x, axis, sent), extents);
-    return from == kNobody ? cast(slab + border, slab.dtype()) : slab;
+    return where(from == kNobody, border, slab);
   };
   return concatenate(
       {arrival(slice(-width, none), after, before), x, arrival(slice(none, width), before, after)}, axis);

@@ -11,6 +11,9 @@
 namespace symx {
 namespace {
 
+/// A ticket, and the derivative's number.
+using Place = std::pair<std::size_t, std::size_t>;
+
 /// The collectives that a graph computes.
 struct Inventory {
   explicit Inventory(const Vars& results) {
@@ -24,7 +27,8 @@ struct Inventory {
                             "the collectives of a function must all use one Communicator. A Cartesian one "
                             "serves for every kind; else make two functions.");
       ranks = own->ranks;
-      tickets.push_back(effects[&node] = own->parts[0].ticket);
+      tickets.push_back(own->parts[0].ticket);
+      effects[&node] = {tickets.back(), own->parts[0].derivative};
     }
     std::ranges::sort(tickets);
     tickets.erase(std::unique(tickets.begin(), tickets.end()), tickets.end());
@@ -35,17 +39,17 @@ struct Inventory {
     const LoopView loop(node);
     for (const Var& var : nodes_within(loop.scope, loop.roots)) {
       const Node& inner = node_of(var);
-      const std::size_t* ticket =
+      const Place* place =
           effects.find(inner.is_one_of<Recall>() ? &node_of(inner.operands[0]) : &inner);
-      if (ticket == nullptr) continue;
-      const std::size_t least = std::min(*ticket, effects.contains(&node) ? effects.at(&node) : SIZE_MAX);
+      if (place == nullptr) continue;
+      const Place least = effects.contains(&node) ? std::min(*place, effects.at(&node)) : *place;
       effects[&node] = least;
     }
   }
 
   std::shared_ptr<Ranks> ranks;
   std::vector<std::size_t> tickets;  // ascending
-  NodeMap<std::size_t> effects;      // the collectives and the loops that have any, with their first ticket
+  NodeMap<Place> effects;      // the collectives and the loops that have any, with their first place
 };
 
 /// Rebuilds the nodes outside every loop, or those of one body.
@@ -200,6 +204,12 @@ std::shared_ptr<Ranks> order_collectives(Graph& graph) {
   graph.results = chain.rebuild(pruned);
   graph.checks.push_back(chain.token());
   return inventory.ranks;
+}
+
+bool may_spin_alone(const Graph& graph) {
+  return std::ranges::any_of(topological_order(graph.roots(), Edges::computed), [](const Var& var) {
+    return has_data_length(node_of(var)) && !carries_token(LoopView(var));
+  });
 }
 
 bool carries_token(const LoopView& loop) {
