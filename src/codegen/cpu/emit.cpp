@@ -57,8 +57,7 @@ class Emitter final : public VectorPrinter {
         along_rows_ || !lane_axis_ ? row_task() : streams_rows() ? streaming_task() : strip_task();
       });
     if (bypasses_caches_) out_.line("finish_uncached_stores();");
-    launch_.work = domain_.count(domain_.all() & ~(kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0)) /
-                   lanes_ * cost_of(kernel_);
+    launch_.work = domain_.count(domain_.all() & ~kernel_.chunk_bit()) / lanes_ * cost_of(kernel_);
     // One thread keeps the updates of an element apart, and in order.
     if (kernel_.scatter && kernel_.scatter->repeats != Repeats::never) launch_.work = 0;
     return finish(launch_, schedule_name(kernel_));

@@ -84,13 +84,19 @@ class LaneEmitter final : public VectorPrinter {
   }
   int ways_of(const Expr& expr) const { return is_vector(expr) ? ways_ : 1; }
 
+  std::string suffix(const Expr& expr, int way) const {
+    return ways_of(expr) > 1 ? std::string(1, static_cast<char>('a' + way)) : "";
+  }
+
+  /// Given the register's current value, or its final one.
+  std::string register_name(const Expr& value, int way) const {
+    return fmt::format("s{}_{}{}", value.source, value.part, suffix(value, way));
+  }
+
   std::string name(ExprId id, int way) const {
     const Expr& expr = kernel_[id];
     if (expr.kind == Expr::kLiteral) return element_literal(expr.value);
-    const std::string suffix =
-        is_vector(expr) && ways_ > 1 ? std::string(1, static_cast<char>('a' + way)) : "";
-    return expr.kind == Expr::kFinal ? fmt::format("s{}_{}{}", expr.source, expr.part, suffix)
-                                     : fmt::format("v{}{}", id, suffix);
+    return expr.kind == Expr::kFinal ? register_name(expr, way) : fmt::format("v{}{}", id, suffix(expr, way));
   }
   /// For a user that is a vector, or is not.
   std::string name_for(const Expr& user, ExprId id, int way) const {
@@ -203,13 +209,6 @@ class LaneEmitter final : public VectorPrinter {
 
   // ---- Loops ----
 
-  std::string register_name(const KernelLoop::Register& own, int way) const {
-    const Expr& current = kernel_[own.current];
-    const std::string suffix =
-        is_vector(current) && ways_ > 1 ? std::string(1, static_cast<char>('a' + way)) : "";
-    return fmt::format("s{}_{}{}", current.source, current.part, suffix);
-  }
-
   template <class F>
   void for_each_register(const KernelLoop& loop, F print) {
     for (const KernelLoop::Register& own : loop.registers) {
@@ -230,7 +229,8 @@ class LaneEmitter final : public VectorPrinter {
     const KernelLoop& loop = kernel_.loops[number];
     compute(nesting_.inputs(number));
     for_each_register(loop, [&](const KernelLoop::Register& own, const Expr& current, int way) {
-      out_.line("{} {} = {};", type_of(current), register_name(own, way), name_for(current, own.first, way));
+      out_.line("{} {} = {};", type_of(current), register_name(current, way),
+                name_for(current, own.first, way));
     });
     const std::string t = fmt::format("t{}", number);
     const std::string count = fmt::format("steps{}", number);
@@ -262,7 +262,7 @@ class LaneEmitter final : public VectorPrinter {
     define_step(loop, t);
     for_each_register(loop, [&](const KernelLoop::Register& own, const Expr& current, int way) {
       defined_.insert(own.current);
-      out_.line("const {} {} = {};", type_of(current), name(own.current, way), register_name(own, way));
+      out_.line("const {} {} = {};", type_of(current), name(own.current, way), register_name(current, way));
     });
     if (loop.condition) {
       compute({*loop.condition});
@@ -275,7 +275,7 @@ class LaneEmitter final : public VectorPrinter {
         out_.line("{} = {};", taped(number, k, t, way), name(loop.tapes[k].value, way));
     }
     for_each_register(loop, [&](const KernelLoop::Register& own, const Expr& current, int way) {
-      out_.line("{} = {};", register_name(own, way), name_for(current, own.next, way));
+      out_.line("{} = {};", register_name(current, way), name_for(current, own.next, way));
     });
     defined_ = outside;
   }

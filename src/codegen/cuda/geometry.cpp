@@ -75,8 +75,7 @@ void deal_rows(const Kernel& kernel, Geometry& geometry, int most_packs) {
 
 void deal_columns(const Kernel& kernel, Geometry& geometry, int most_packs) {
   const Domain& domain = kernel.domain;
-  const std::int64_t columns =
-      domain.count(domain.outer() & ~(kernel.chunk_axis ? bit(*kernel.chunk_axis) : 0));
+  const std::int64_t columns = domain.count(domain.outer() & ~kernel.chunk_bit());
   const bool enough_alone = columns >= (1 << 17) || domain.count(domain.inner) <= kWarp;
   geometry.team_is_adjacent = false;
   geometry.rows_in_block = enough_alone ? kBlock : power_of_two_above(columns, kWarp);

@@ -11,7 +11,7 @@ namespace {
 
 /// With room to spare for a last tile that overhangs.
 bool fits_32_bits(const Kernel& kernel) {
-  const AxisSet axes = kernel.domain.all() & ~(kernel.chunk_axis ? bit(*kernel.chunk_axis) : 0);
+  const AxisSet axes = kernel.domain.all() & ~kernel.chunk_bit();
   auto largest = static_cast<double>(kernel.domain.count(axes));
   for (const Expr& expr : kernel.exprs)
     largest = std::max({largest, expr.index.largest_part(), expr.extent.magnitude_bound()});

@@ -114,7 +114,7 @@ class Emitter final : public ThreadPrinter {
 
   // ---- Points that are tiles themselves ----
 
-  bool has_rows() const { return domain_.outer() != (kernel_.chunk_axis ? bit(*kernel_.chunk_axis) : 0); }
+  bool has_rows() const { return domain_.outer() != kernel_.chunk_bit(); }
 
   void points_in_turn(const Pass& pass) {
     constexpr std::int64_t kMostUnrolledCost = 400;

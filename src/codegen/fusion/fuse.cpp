@@ -64,10 +64,7 @@ class Fuser {
   /// Results that nothing uses come first, scatters and then the largest leading. They then run last, after
   /// every read of the variables that they may overwrite, and the smaller ones can join the larger.
   std::vector<NodeId> visiting_order() const {
-    std::vector<int> users(graph_.nodes.size());
-    for (const SizedNode& node : graph_.nodes) {
-      for (const NodeId operand : node.operands) ++users[operand];
-    }
+    const std::vector<int> users = graph_.count_users();
     std::vector<NodeId> unused;
     std::copy_if(results_.rbegin(), results_.rend(), std::back_inserter(unused),
                  [&](NodeId id) { return users[id] == 0; });

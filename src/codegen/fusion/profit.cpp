@@ -11,8 +11,6 @@ namespace {
 
 constexpr double kGatherCost = 4;  // in additions
 
-bool is_tiny(const Size& extent) { return extent.is_constant() && extent.value() <= kTinyExtent; }
-
 }  // namespace
 
 // An H100 does about 10 additions in the time that it moves a byte, and a launch idles it for microseconds.
@@ -23,10 +21,7 @@ Profit::Profit(const SizedGraph& graph, const Target& target)
       byte_cost_(target.is_gpu ? 10 : 2),
       launch_cost_(target.is_gpu ? 2e7 : 2e4),
       reuse_(target.is_gpu ? 4 : 1024) {
-  std::vector<int> users(graph.nodes.size());
-  for (const SizedNode& node : graph.nodes) {
-    for (const NodeId operand : node.operands) ++users[operand];
-  }
+  const std::vector<int> users = graph.count_users();
   std::vector<bool> in_memory = collect(graph.nodes, [&](const SizedNode& node) {
     return node.is_one_of<sized::Load>() || node.runs_alone() || graph.needs_loop(node);
   });

@@ -76,7 +76,7 @@ void verify(const Kernel& kernel) {
   }
   for (const Store& store : kernel.stores) {
     if (kernel.scatter || !kernel.loops.empty()) continue;
-    const AxisSet axes = store.address.axes() | (kernel.chunk_axis ? bit(*kernel.chunk_axis) : 0);
+    const AxisSet axes = store.address.axes() | kernel.chunk_bit();
     ensure(axes == domain.all() || axes == domain.outer(), "a store writes an element more than once");
     ensure((kernel[store.value].axes & ~axes) == 0, "a stored value varies where its address does not");
   }

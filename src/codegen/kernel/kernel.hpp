@@ -121,6 +121,7 @@ struct Kernel {
 
   const Expr& operator[](ExprId id) const { return exprs[id]; }
   bool is_inner(AxisSet axes) const { return (axes & domain.inner) != 0; }
+  AxisSet chunk_bit() const { return chunk_axis ? bit(*chunk_axis) : 0; }
   /// The pass in which a reduction accumulates, counted from 0.
   int pass_of(const Reduction& reduction) const;
   std::vector<Scalar> initial_state(const Reduction& reduction) const;

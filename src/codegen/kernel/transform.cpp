@@ -68,8 +68,8 @@ Kernel unroll_tiny_axes(Kernel kernel, Unroll which) {
        axis-- > 0 && kernel.domain.extents.size() > 1;) {
     const Size& size = kernel.domain.extents[axis];
     const std::int64_t extent = size.value();
-    if (kernel.is_inner(bit(axis)) || !size.is_constant() || extent > kTinyExtent ||
-        copies * extent > kMostCopies || extent * std::ssize(kernel.exprs) > kMostUnrolledExprs ||
+    if (kernel.is_inner(bit(axis)) || !is_tiny(size) || copies * extent > kMostCopies ||
+        extent * std::ssize(kernel.exprs) > kMostUnrolledExprs ||
         (which == Unroll::to_share_work && !shares_work_along(kernel, axis))) {
       continue;
     }

@@ -15,7 +15,7 @@ constexpr std::int64_t kMostOwnElements = 64;  // of one array
 constexpr std::size_t kMostLoops = 64;
 constexpr std::size_t kMostOperands = 200;  // a GPU limits a kernel's arguments
 
-bool is_tiny(const Size& extent) { return extent.is_constant() && extent.value() <= 2 * kTinyExtent; }
+bool fits_one_lane(const Size& extent) { return extent.is_constant() && extent.value() <= 2 * kTinyExtent; }
 
 struct Placement {
   BufferId buffer = 0;
@@ -103,7 +103,7 @@ std::optional<sized::LaneLoop> try_lanes(const SizedGraph& outer, const std::sha
 Sizes LaneKernel::lanes_of(const Sizes& shape, int whole_axes) {
   Sizes lanes;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (axis < whole_axes || !is_tiny(shape[axis])) lanes.push_back(shape[axis]);
+    if (axis < whole_axes || !fits_one_lane(shape[axis])) lanes.push_back(shape[axis]);
   }
   return lanes;
 }
@@ -114,7 +114,8 @@ std::vector<Indices> LaneKernel::own_elements(const Sizes& shape) const {
   std::vector<Indices> elements(1);
   AxisSet taken = 0;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    std::vector<int> free = kernel.domain.axes_in(axis < whole_axes_ || !is_tiny(shape[axis]) ? ~taken : 0);
+    std::vector<int> free =
+        kernel.domain.axes_in(axis < whole_axes_ || !fits_one_lane(shape[axis]) ? ~taken : 0);
     std::erase_if(free, [&](int lane) { return lanes[lane].value() != shape[axis].value(); });
     std::stable_partition(free.begin(), free.end(), [&](int lane) { return lanes[lane] == shape[axis]; });
     Indices choices;
@@ -123,7 +124,7 @@ std::vector<Indices> LaneKernel::own_elements(const Sizes& shape) const {
       choices = {IndexExpr::axis(free[0], lanes[free[0]])};
     } else {
       LaneFrame::require(
-          is_tiny(shape[axis]) && std::ssize(elements) * shape[axis].value() <= kMostOwnElements,
+          fits_one_lane(shape[axis]) && std::ssize(elements) * shape[axis].value() <= kMostOwnElements,
           "its arrays do not line up");
       for (std::int64_t i = 0; i < shape[axis].value(); ++i) choices.emplace_back(i);
     }

@@ -12,25 +12,24 @@
 namespace symx {
 namespace {
 
+/// The slot that takes this one's value over at the end of a step.
+std::optional<int> taker_of(const SteppedBody& body, int slot) {
+  for (int other = 0; other < std::ssize(body.slots); ++other) {
+    if (!body.slots[other].is_computed && body.slots[other].next == slot) return other;
+  }
+  return std::nullopt;
+}
+
 /// Whether a slot's value moves to another, or comes from one.
 bool is_passed_on(const SteppedBody& body, int slot) {
-  const auto takes_it = [&](const SteppedBody::Slot& other) {
-    return !other.is_computed && other.next == slot;
-  };
   const SteppedBody::Slot& own = body.slots[slot];
-  return own.is_computed ? std::any_of(body.slots.begin(), body.slots.end(), takes_it) : own.next != slot;
+  return own.is_computed ? taker_of(body, slot).has_value() : own.next != slot;
 }
 
 /// The slot whose buffer is free once the value of this one has been passed on, and so on down the line.
 int last_in_line(const SteppedBody& body, int slot) {
-  for (;;) {
-    const auto takes_it = [&](const SteppedBody::Slot& other) {
-      return !other.is_computed && other.next == slot;
-    };
-    const auto taker = std::find_if(body.slots.begin(), body.slots.end(), takes_it);
-    if (taker == body.slots.end()) return slot;
-    slot = static_cast<int>(taker - body.slots.begin());
-  }
+  while (const std::optional<int> taker = taker_of(body, slot)) slot = *taker;
+  return slot;
 }
 
 }  // namespace

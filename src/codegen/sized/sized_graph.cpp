@@ -78,6 +78,14 @@ bool SizedNode::communicates() const {
 
 bool SizedGraph::communicates() const { return std::ranges::any_of(nodes, &SizedNode::communicates); }
 
+std::vector<int> SizedGraph::count_users() const {
+  std::vector<int> users(nodes.size());
+  for (const SizedNode& node : nodes) {
+    for (const NodeId operand : node.operands) ++users[operand];
+  }
+  return users;
+}
+
 std::vector<NodeId> SizedGraph::parts_of(NodeId id) const {
   std::vector<NodeId> parts;
   for (NodeId next = id + 1; next < std::ssize(nodes) && nodes[next].is_one_of<sized::Part>(); ++next)

@@ -189,6 +189,8 @@ struct SizedGraph {
   const SizedNode& operator[](NodeId id) const { return nodes[id]; }
   bool can_fault() const;
   bool communicates() const;
+  /// For each node, how often it is an operand.
+  std::vector<int> count_users() const;
   /// Of a call or a loop.
   std::vector<NodeId> parts_of(NodeId id) const;
   /// The extents that a reduction removes.

@@ -14,8 +14,6 @@ namespace {
 
 constexpr std::int64_t kLargestTotal = 64;  // elements
 
-bool is_tiny(const Size& extent) { return extent.is_constant() && extent.value() <= kTinyExtent; }
-
 /// The values of one body that follow from its sums over lanes. Only a derivative may have a product
 /// distributed over such a sum, or store a term for each step.
 class Totals {

@@ -20,6 +20,7 @@ struct Binding {
 
 /// Inner extents up to this are compiled in, so that their loops unroll into registers.
 inline constexpr std::int64_t kTinyExtent = 8;
+inline bool is_tiny(const Size& extent) { return extent.is_constant() && extent.value() <= kTinyExtent; }
 
 /// Runs every shape rule, and throws the user's shape errors. Extents 0 and 1 come out as constants, and
 /// extents that the graph forces to be equal as the same Size.

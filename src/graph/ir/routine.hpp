@@ -74,6 +74,9 @@ struct RoutineSpec {
   bool operator==(const RoutineSpec&) const = default;
 };
 
+/// The numbers of a user's CUDA kernel that come before its own: the grid, the block and the shared bytes.
+inline constexpr std::size_t kLaunchNumbers = 7;
+
 /// Operands: the arrays, the extents of every result's core, and any other numbers that the host must know.
 struct Routine {
   std::shared_ptr<const RoutineSpec> spec;

@@ -13,6 +13,8 @@ namespace symx {
 Var make_map(Op op, Vars operands);
 /// The Var in that dtype, and no longer weak. A number that does not fit is a TypeError.
 Var convert_to(const Var& var, DType dtype);
+/// The same in its own dtype.
+inline Var as_strong(const Var& var) { return convert_to(var, var.dtype()); }
 /// NumPy's `result_type`.
 DType common_dtype(const Vars& operands);
 /// A map with NumPy's promotion.

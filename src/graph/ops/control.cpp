@@ -15,8 +15,6 @@ namespace {
 
 using Body = std::function<Step(const Vars& state, const Var& step)>;
 
-Var strong(const Var& var) { return convert_to(var, var.dtype()); }
-
 /// The first state, with each plain number in the dtype that the body gives it. To learn that, the body is
 /// run on the numbers themselves, for as long as one of them gains a dtype and may pass it to another.
 Vars typed_state(Vars state, const Body& body) {
@@ -43,7 +41,7 @@ Vars typed_state(Vars state, const Body& body) {
       gained = true;
     }
   }
-  return collect(state, strong);
+  return collect(state, as_strong);
 }
 
 Var as_next_value(const Var& current, const Var& next, std::size_t entry) {
@@ -68,7 +66,7 @@ void trace(LoopParts& loop, const Vars& state, const Body& body) {
     reject<TypeError>("the state has {} entries, but the body returns {}.", state.size(), step.state.size());
   for (std::size_t k = 0; k < state.size(); ++k)
     loop.nexts[k] = as_next_value(loop.currents[k], step.state[k], k);
-  loop.outputs = collect(step.outputs, strong);
+  loop.outputs = collect(step.outputs, as_strong);
 }
 
 /// The first `entries` of the final state, and the outputs. An entry that the body passes on as it is does

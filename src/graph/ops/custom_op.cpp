@@ -16,7 +16,7 @@ Vars launch_numbers(const CustomOp::Cuda& cuda) {
     numbers = concatenated(numbers, collect(extents, as_extent), Vars(3 - extents.size(), integer(1)));
   }
   numbers.push_back(as_extent(cuda.shared_bytes));
-  return concatenated(numbers, collect(cuda.numbers, [](const Var& x) { return convert_to(x, x.dtype()); }));
+  return concatenated(numbers, collect(cuda.numbers, as_strong));
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ Vars custom_op(const CustomOp& op, const Vars& inputs, Location location) {
   if (op.results.empty()) reject<ValueError>("it has no results.");
   if (!op.host && op.cuda.source.empty())
     reject<ValueError>("it has neither a host function nor CUDA source.");
-  const Vars arrays = collect(inputs, [](const Var& x) { return convert_to(x, x.dtype()); });
+  const Vars arrays = collect(inputs, as_strong);
   return make_routine(
       {.kind = RoutineSpec::kUserOp,
        .ranks = collect(arrays, [](const Var& x) { return x.rank(); }),

@@ -181,7 +181,7 @@ Var change_where(const Var& x, const Subscripts& subscripts, std::optional<Op> o
 Var change(const char* name, const Var& array, const Subscripts& written, std::optional<Op> op,
            const Var& values) {
   const OriginScope scope(name, written.front().location);
-  const Var x = convert_to(array, array.dtype());
+  const Var x = as_strong(array);
   if (op && x.dtype() == DType::boolean) op = op == Op::minimum ? Op::bit_and : Op::bit_or;
   if (op && op != Op::add && is_complex(x.dtype()))
     reject<TypeError>("not defined for {}, which is complex.", describe(x));

@@ -123,7 +123,7 @@ Vars vmap(const std::function<Vars(const Vars&)>& body, const Vars& arguments, L
     const OpenBody open(index);
     return body(items);
   }();
-  for (Var& result : results) result = convert_to(result, result.dtype());
+  for (Var& result : results) result = as_strong(result);
   results = batch(guard_body(results, index, Lanes::yes), concatenated(Vars{index}, items),
                   concatenated(Vars{iota(count)}, arguments), count);
   for (Var& result : results) {

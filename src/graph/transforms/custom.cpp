@@ -18,7 +18,7 @@ Var make_custom(Custom::Kind kind, const Origin& origin, const Var& written, con
   if (!is_inexact(written.dtype()))
     fail_at<TypeError>(origin, "{} is {}, which has no derivative.", describe(written),
                        to_string(written.dtype()));
-  const Var value = convert_to(written, written.dtype());
+  const Var value = as_strong(written);
   const Var result = placeholder(value);
   const Vars seeds = kind == Custom::kForward ? collect(inputs, placeholder) : Vars{placeholder(value)};
   const Vars rule = trace(result, seeds);

@@ -13,8 +13,6 @@ using enum RoutineSpec::Kind;
 using Type = RoutineSpec::Result;
 using Types = std::vector<Type>;
 
-constexpr std::size_t kLaunchNumbers = 7;
-
 struct Form {
   Types arrays;
   Types results;

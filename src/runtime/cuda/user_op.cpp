@@ -6,9 +6,6 @@
 namespace symx::cuda {
 namespace {
 
-/// Before the kernel's own: the grid, the block and the shared bytes.
-constexpr std::size_t kLaunchNumbers = 7;
-
 /// A kernel, with all of its arguments but the addresses.
 struct CheckedLaunch {
   CheckedLaunch(const RoutineCall& call, int compute_capability, const Settings& settings)
