@@ -23,5 +23,7 @@ bool walks_in_order(const Kernel& kernel);
 bool suits_transpose(const Kernel& kernel);
 EmittedKernel emit_transpose(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
 EmittedKernel emit_lanes(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
+EmittedKernel emit_map(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
+EmittedKernel emit_reduce(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target);
 
 }  // namespace symx::cpu
