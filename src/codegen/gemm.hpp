@@ -18,9 +18,6 @@ struct Gemm {
     std::int64_t leading = 1;  // the stride between rows, or between columns if transposed
     Shape batch_strides;
     Size offset;  // of the first element in its buffer
-
-    std::int64_t row_stride() const { return transposed ? 1 : leading; }
-    std::int64_t column_stride() const { return transposed ? leading : 1; }
   };
   /// A constant, times a scalar argument if `variable` names one.
   struct Factor {

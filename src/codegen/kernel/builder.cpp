@@ -1,6 +1,5 @@
 // Adds expressions to a kernel, and spells out what the targets do not have.
 #include "codegen/kernel/kernel.hpp"
-#include "core/support.hpp"
 
 namespace symx {
 

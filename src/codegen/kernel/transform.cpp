@@ -5,7 +5,6 @@
 
 #include "codegen/kernel/analysis.hpp"
 #include "codegen/kernel/copier.hpp"
-#include "core/support.hpp"
 
 namespace symx {
 namespace {

@@ -15,7 +15,6 @@ class LaneFrame {
  public:
   LaneFrame(LaneKernel& shared, const LaneBody& body, LaneFrame* outer);
 
-  int loop() const { return loop_; }
   /// An element of the state after the last step.
   Exprs final_value(int slot, const Indices& indices);
   /// An element of an output, at the current step.

@@ -15,6 +15,15 @@ int without_units(std::int64_t axis, const Sizes& shape) {
       std::count_if(shape.begin(), shape.begin() + axis, [](const Size& s) { return !s.is(1); }));
 }
 
+/// Those of the indices, one for each axis of the shape, that its node has an axis for.
+Indices along_kept_axes(const Indices& indices, const Sizes& shape) {
+  Indices kept;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!shape[axis].is(1)) kept.push_back(indices[axis]);
+  }
+  return kept;
+}
+
 }  // namespace
 
 Sizes without_unit_axes(const Sizes& shape) {
@@ -28,14 +37,6 @@ Indices own_indices(const Sizes& shape) {
   return collect(shape, [&](const Size& extent) {
     return extent.is(1) ? IndexExpr() : IndexExpr::axis(axis++, extent);
   });
-}
-
-Indices without_unit_axes(const Indices& indices, const Sizes& shape) {
-  Indices kept;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (!shape[axis].is(1)) kept.push_back(indices[axis]);
-  }
-  return kept;
 }
 
 Shaped SizedBuilder::add(decltype(SizedNode::op) op, DType dtype, const Sizes& shape,
@@ -82,7 +83,7 @@ Shaped SizedBuilder::reshape(const Shaped& operand, const Sizes& shape) {
 }
 
 Shaped SizedBuilder::reindex(const Shaped& operand, const Indices& indices, const Sizes& shape) {
-  const Indices kept = without_unit_axes(indices, operand.shape);
+  const Indices kept = along_kept_axes(indices, operand.shape);
   if (kept.empty()) return broadcast({operand.node, {}, operand.dtype}, shape);
   const Sizes extents = without_unit_axes(shape);
   if (kept == identity_indices(extents) && values_of(extents) == values_of(graph_[*operand.node].shape))

@@ -19,8 +19,6 @@ struct Shaped {
 Sizes without_unit_axes(const Sizes& shape);
 /// An index for each axis of the shape, in the axes of the node that will have it: 0 where the extent is 1.
 Indices own_indices(const Sizes& shape);
-/// Those of the indices, one for each axis of the shape, that its node has an axis for.
-Indices without_unit_axes(const Indices& indices, const Sizes& shape);
 
 class SizedBuilder {
  public:

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "core/settings.hpp"
-#include "core/support.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ir/shape_scope.hpp"
 #include "graph/ops/build.hpp"

@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "core/support.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {

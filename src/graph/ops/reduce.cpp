@@ -1,7 +1,6 @@
 // The reductions, running totals and differences.
 #include "symx/ops/reduce.hpp"
 
-#include "core/support.hpp"
 #include "graph/ops/build.hpp"
 #include "symx/ops/create.hpp"
 #include "symx/ops/elementwise.hpp"

@@ -1,7 +1,6 @@
 // Fourier transforms and convolution.
 #include "symx/ops/signal.hpp"
 
-#include "core/support.hpp"
 #include "graph/ops/matrices.hpp"
 #include "symx/ops/elementwise.hpp"
 

@@ -5,7 +5,6 @@
 #include <forward_list>
 
 #include "core/support.hpp"
-#include "graph/ir/graph.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
 

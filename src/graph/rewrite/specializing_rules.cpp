@@ -4,7 +4,7 @@
 #include "core/support.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
-#include "graph/rewrite/passes.hpp"
+#include "graph/rewrite/rule.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {

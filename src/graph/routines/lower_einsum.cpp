@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/support.hpp"
-#include "graph/ops/matrices.hpp"
+#include "graph/ops/build.hpp"
 #include "graph/routines/lower.hpp"
 #include "symx/ops/elementwise.hpp"
 #include "symx/ops/linalg.hpp"

@@ -4,7 +4,6 @@
 #include "graph/ops/matrices.hpp"
 #include "graph/routines/lower.hpp"
 #include "graph/routines/tiny.hpp"
-#include "symx/ops/create.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {

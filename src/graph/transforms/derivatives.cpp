@@ -11,7 +11,6 @@
 #include "graph/transforms/absorbed.hpp"
 #include "graph/transforms/batch.hpp"
 #include "graph/transforms/linear.hpp"
-#include "symx/ops/create.hpp"
 #include "symx/ops/elementwise.hpp"
 
 namespace symx {

@@ -1,7 +1,6 @@
 // Forward mode: the tangent of each primitive, from those of its operands.
 #include <algorithm>
 
-#include "core/support.hpp"
 #include "graph/ir/same_shape.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/transforms/custom.hpp"

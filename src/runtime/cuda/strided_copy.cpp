@@ -1,5 +1,4 @@
 // Copies between layouts within one GPU.
-#include "core/counters.hpp"
 #include "core/support.hpp"
 #include "runtime/cuda/procedure.hpp"
 
