@@ -60,8 +60,8 @@ std::string definitions_of(std::span<const Formula> formulas, const Target& targ
   for (std::size_t number = 0; number < formulas.size(); ++number) {
     const auto& [code, dtype] = formulas[number];
     text += fmt::format(
-        "\nnamespace {0}formula{1} {{\nusing T = {2}{3};\n{4}\nHELPER T apply({5}) {{\n  return T(\n{6}\n  "
-        ");\n}}\n}}\n{7}",
+        "\nnamespace {0}formula{1} {{\nusing T = {2}{3};\n{4}\n"
+        "HELPER T apply({5}) {{\n  return T(\n{6}\n  );\n}}\n}}\n{7}",
         target.is_gpu ? "" : "libm::", number,
         is_floating(dtype) ? 'f'
         : is_signed(dtype) ? 'i'

@@ -1,5 +1,4 @@
-// What code generation knows of the machine and the flags. It is a plain value, so any target can be tested
-// anywhere.
+// What code generation knows of the machine and the flags. As a plain value, it can be tested anywhere.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +12,13 @@ struct Target {
   bool has_vector_math = false;  // whether glibc's libmvec has every elementary function
   /// A CPU's kernel that passes over this much memory leaves nothing of use in the caches.
   std::int64_t uncached_bytes = std::numeric_limits<std::int64_t>::max();
-  bool gains_by_bypass =
-      false;                   // whether it then pays to store past them. The source is the same either way.
-  int multiprocessors = 0;     // of a GPU
-  int compute_capability = 0;  // 90 for sm_90
-  int resident_threads = 0;    // on one multiprocessor
-  int shared_bytes = 0;        // the most that a block may have
+  /// Whether it then pays to store past them. The source is the same either way.
+  bool gains_by_bypass = false;
+
+  int multiprocessors = 0;         // of a GPU
+  int compute_capability = 0;      // 90 for sm_90
+  int resident_threads = 0;        // on one multiprocessor
+  int shared_bytes = 0;            // the most that a block may have
   bool overlaps_launches = false;  // a kernel may start while the one before it ends
   bool contracts = false;          // a sum may take in a product without rounding it
   bool clamps_indices = false;

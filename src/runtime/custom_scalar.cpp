@@ -37,8 +37,8 @@ std::shared_ptr<const ScalarCode> make_scalar_code(CustomScalar::Definition defi
     if (!is_identifier(name) || name == "T" ||
         std::count(definition.parameters.begin(), definition.parameters.end(), name) > 1)
       fail<ValueError>(
-          "CustomScalar: {} cannot have a parameter '{}'. Each needs a name of its own, as in C, other than "
-          "T.",
+          "CustomScalar: {} cannot have a parameter '{}'. "
+          "Each needs a name of its own, as in C, other than T.",
           definition.name, name);
   }
   return std::make_shared<ScalarCode>(ScalarCode{std::move(definition), compile_and_evaluate});

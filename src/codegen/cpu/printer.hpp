@@ -31,9 +31,11 @@ class VectorPrinter : public Printer {
   void within_interior(const std::function<void()>& print);
   /// A loop over the other vectors of [from, to), in a map. It defines the lane axis and `n`.
   void around_interior(const std::function<void()>& body);
+  // These two are in columns.cpp.
   /// Defines those of the roots' loads that are best taken together.
   void load_columns(const Exprs& roots);
   void store_all(const std::vector<Store>& stores);
+
   void store(const Store& store, const std::string& value, const std::string& offset);
   bool varies_by_lane(AxisSet axes) const { return lane_axis_ && (axes & bit(*lane_axis_)) != 0; }
   /// Wraps what has been printed as a kernel.

@@ -35,8 +35,8 @@ Section emit_records(const Kernel& kernel, Buffers buffers);
 /// For a stencil, or accesses that whole words would serve: the regions along the edges, and then the
 /// interior, where a point is a patch of neighbours. Empty if that would not pay.
 std::vector<Region> cut_into_patches(const Kernel& kernel, Buffers buffers, const Target& target);
-/// For a reduction whose rows all read the same elements, a kernel that takes several rows at once. Else the
-/// same.
+/// For a reduction whose rows all read the same elements, a kernel that takes several rows at once.
+/// Any other stays as it is.
 Kernel share_reads_among_rows(Kernel kernel, const Target& target);
 
 }  // namespace symx::cuda

@@ -49,8 +49,8 @@ int kept_words(const Kernel& kernel) {
   return words;
 }
 
-/// Whether a map's arithmetic takes about as long as its memory traffic. Twice the loads in flight then gain
-/// 5%.
+/// Whether a map's arithmetic takes about as long as its memory traffic.
+/// Twice the loads in flight then gain 5%.
 bool is_long_and_dear(const Kernel& kernel, const Target& target) {
   const std::int64_t cost = cost_of(kernel);
   return cost >= 100 && cost <= 250 && kernel.domain.count(kernel.domain.all()) >= 16 * target.threads();

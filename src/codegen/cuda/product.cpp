@@ -10,8 +10,8 @@
 namespace symx::cuda {
 namespace {
 
-constexpr std::int64_t kDeepest =
-    2048;  // beyond which a few tiles leave the card idle, and float32 sums drift
+/// Beyond this, a few tiles leave the card idle, and float32 sums drift.
+constexpr std::int64_t kDeepest = 2048;
 constexpr std::int64_t kPanelBytes = 16 << 10;
 constexpr std::int64_t kMostUnrolledCost = 400;
 

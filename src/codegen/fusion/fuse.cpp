@@ -26,8 +26,8 @@ using Uses = std::map<int, Demands>;
 struct OpenGroup : Group {
   std::set<NodeId> buffers;  // stored, loaded, or not yet visited
   std::uint64_t sources = 0;
-  std::set<Evaluation>
-      certain;  // what it needs other than behind a guard, which may turn out never to choose it
+  /// What it needs other than behind a guard, which may turn out never to choose it.
+  std::set<Evaluation> certain;
 };
 
 struct Home {

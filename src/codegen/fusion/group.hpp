@@ -39,8 +39,8 @@ struct Group {
   Domain domain;
   std::vector<Evaluation> evaluations;  // users first. An operand that is not here is loaded.
   std::vector<Evaluation> stores;
-  std::optional<NodeId>
-      alone;              // the product, scatter, prefix or loop that it is for, which is not listed above
+  /// The product, call, scatter, prefix or loop that it is for, which is not listed above.
+  std::optional<NodeId> alone;
   Conditions conditions;  // it need not run unless they hold
 };
 

@@ -18,9 +18,8 @@ struct Share {
 };
 
 struct TwoStages {
-  std::vector<Kernel>
-      partials;   // for each share: reduces each chunk, and does the stores along the inner axes
-  Kernel finish;  // combines the chunks, and does the stores of each row
+  std::vector<Kernel> partials;  // one to a share: reduces each chunk, and stores along the inner axes
+  Kernel finish;                 // combines the chunks, and does the stores of each row
 };
 /// The kernel must have a single pass. The partial results of a row are adjacent if `rows_apart`.
 TwoStages split_into_chunks(const Kernel& kernel, const std::vector<Share>& shares, bool rows_apart,

@@ -1,5 +1,4 @@
-// Prints a kernel's expressions as C++ statements, for either target. A schedule writes the loops around
-// them.
+// Prints a kernel's expressions as C++ statements, for either target. A schedule writes the loops.
 #pragma once
 
 #include <functional>

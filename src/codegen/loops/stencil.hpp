@@ -1,5 +1,4 @@
-// Recognises a loop whose steps are stencils over one grid, so that several steps can be taken on a tile of
-// it.
+// Recognises a loop whose steps are stencils over one grid, so that a tile can take several at once.
 //
 // The grid is treated as a torus. That is what wrapping edges need, and other edges never read across the
 // seam.

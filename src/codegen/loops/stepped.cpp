@@ -34,8 +34,7 @@ int last_in_line(const SteppedBody& body, int slot) {
 
 }  // namespace
 
-/// A state lives where its first value is written, which is also where its last is wanted unless it is passed
-/// on.
+/// A state lives where its first value is written, and its last is wanted there too unless it is passed on.
 void Stager::place_slots(const SizedGraph& graph, NodeId loop, std::vector<BufferId>& buffers) {
   const SteppedBody& body = *graph[loop].as<sized::SteppedLoop>()->body;
   for (int slot = 0; slot < std::ssize(body.slots); ++slot) {

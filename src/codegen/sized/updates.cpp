@@ -181,8 +181,7 @@ Shaped Updater::in_place(const Shaped& base, sized::Scatter how, std::vector<Sha
                           builder_.graph().strides_of(*base.node) == row_major_strides(node.shape));
   std::vector<NodeId> ids{is_packed ? *base.node : *builder_.copy(base).node};
   for (Shaped& operand : operands) {
-    // The kernel must not read what it is changing, and must not begin on a variable before the checks are
-    // made.
+    // The kernel must not read what it is changing, nor begin on a variable before the checks are made.
     const Hazards hazards = hazards_of(*operand.node);
     if (hazards.reads_changing_memory || (hazards.can_fault && overwrites_variable))
       operand = builder_.copy(operand, true);

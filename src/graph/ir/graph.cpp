@@ -20,8 +20,7 @@ void prefetch(const Var& var) {
   for (std::size_t offset = 0; offset < sizeof(Node) + 64; offset += 64) __builtin_prefetch(bytes + offset);
 }
 
-/// A search goes from a node to those made shortly before it, and cannot know which until it has waited for
-/// each.
+/// A search goes from a node to those made shortly before it, and must wait for each to know the next.
 void prefetch_before(const Node& node) {
   const auto address = reinterpret_cast<std::uintptr_t>(&node);
   for (std::size_t back = 1024; back < 2560; back += 64)

@@ -277,8 +277,7 @@ struct Prefix {
   bool operator==(const Prefix&) const = default;
 };
 
-/// The softmax family. It stays whole until it has been stabilised and differentiated, and is then spelled
-/// out.
+/// The softmax family. It is spelled out only once it has been stabilised and differentiated.
 struct Normalize {
   enum Kind : std::uint8_t { kLogSumExp, kSoftmax, kLogSoftmax };
   Kind kind;
@@ -314,8 +313,8 @@ struct Marker {
 
 /// No derivative passes it, and no rewrite looks into it.
 struct Opaque : Marker {
-  std::size_t identity =
-      0;  // other than 0, it makes a placeholder for a value of the operand's type and shape
+  /// Other than 0, it makes a placeholder for a value of the operand's type and shape.
+  std::size_t identity = 0;
 
   std::string name() const { return identity == 0 ? "stop_gradient" : "placeholder"; }
   bool operator==(const Opaque& other) const { return identity == other.identity; }

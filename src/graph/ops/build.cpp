@@ -103,8 +103,8 @@ Var as_int64(const Var& var) {
 Var as_extent(const Var& var) {
   if (var.rank() != 0 || !is_integer(var.dtype())) {
     reject<TypeError>(
-        "an extent or a bound must be an integer scalar, but {} is {} of rank {}. To divide extents, use "
-        "floor_divide.",
+        "an extent or a bound must be an integer scalar, but {} is {} of rank {}. "
+        "To divide extents, use floor_divide.",
         describe(var), to_string(var.dtype()), var.rank());
   }
   return as_int64(var);

@@ -51,6 +51,7 @@ struct AlgebraicRules {
   const Pattern x{Pattern::Wildcard{0}};
   const Pattern y{Pattern::Wildcard{1}};
   const Pattern c{Pattern::Wildcard{2}};
+  // clang-format off
   const std::vector<Rule> rules{
       {"widen_and_back", Math::strict, Op::cast, widen_and_back},
       {"constant_condition", Math::strict, Op::where, constant_condition},
@@ -63,7 +64,7 @@ struct AlgebraicRules {
       rule("negate_twice", Math::strict, -(-x), x),
       rule("plus_negated", Math::strict, x + -y, x - y),
       rule("minus_negated", Math::strict, x - -y, x + y),
-      rule("times_both_negated", Math::strict, -x * -y, x* y),
+      rule("times_both_negated", Math::strict, -x * -y, x * y),
       rule("abs_twice", Math::strict, abs(abs(x)), abs(x)),
       rule("abs_of_negated", Math::strict, abs(-x), abs(x), is_floating),
       rule("not_twice", Math::strict, !!x, x),
@@ -73,15 +74,16 @@ struct AlgebraicRules {
       {"divide_by_power_of_two", Math::strict, Op::divide, divide_by_power_of_two},
       rule("power_zero", Math::strict, pow(x, 0), 1),
       rule("power_one", Math::strict, pow(x, 1), x),
-      rule("power_two", Math::strict, pow(x, 2), x* x),
+      rule("power_two", Math::strict, pow(x, 2), x * x),
       rule("power_minus_one", Math::strict, pow(x, -1), 1 / x, is_floating),
       rule("integer_times_zero", Math::strict, x * 0, 0, is_integer),
       rule("integer_minus_itself", Math::strict, x - x, 0, is_integer),  // NOLINT(misc-redundant-expression)
       rule("exp_of_log", Math::fast, exp(log(x)), x),
       rule("root_squared", Math::fast, sqrt(x) * sqrt(x), x),
-      rule("root_of_square", Math::fast, sqrt(x* x), abs(x)),
-      rule("over_root", Math::fast, x / sqrt(y), x* rsqrt(y)),
+      rule("root_of_square", Math::fast, sqrt(x * x), abs(x)),
+      rule("over_root", Math::fast, x / sqrt(y), x * rsqrt(y)),
   };
+  // clang-format on
 };
 
 }  // namespace

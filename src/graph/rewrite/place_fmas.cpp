@@ -25,8 +25,7 @@ std::optional<int> side_to_contract(const Node& node, const NodeMap<int>& uses) 
 Vars place_fmas(const Vars& roots, RewriteLog& log) {
   const Walk walk(roots);
   const NodeMap<int> uses = walk.count_uses();
-  // A product is contracted everywhere or nowhere, since its rounded value must not show beside its exact
-  // one.
+  // A product is contracted everywhere or nowhere: its rounded value must not show beside its exact one.
   NodeMap<int> takers;
   for (const Var& var : walk.order()) {
     if (const std::optional<int> side = side_to_contract(node_of(var), uses))

@@ -145,8 +145,8 @@ std::optional<Var> product_with_inverse(const Node& node) {
 struct StabilizingRules {
   const Pattern x{Pattern::Wildcard{0}};
   const Pattern y{Pattern::Wildcard{1}};
-  // `0 - expm1(x)` keeps the sign of a zero. It is also what tells log_of_one_minus_exp that it is yet to
-  // fire.
+  // `0 - expm1(x)` keeps the sign of a zero. It also tells log_of_one_minus_exp that it is yet to fire.
+  // clang-format off
   const std::vector<Rule> rules{
       rule("log_of_one_plus", Math::stable, log(1 + x), log1p(x)),
       rule("log_of_one_minus", Math::stable, log(1 - x), log1p(0 - x)),
@@ -160,7 +160,7 @@ struct StabilizingRules {
       {"logaddexp", Math::stable, Op::log, log_of_several_exps},
       {"softplus_of_several", Math::stable, Op::log1p, log_of_several_exps},
       rule("exp_over_one_plus_exp", Math::stable, exp(x) / (1 + exp(x)), sigmoid(x)),
-      rule("over_one_plus_exp", Math::stable, y / (1 + exp(x)), y* sigmoid(-x)),
+      rule("over_one_plus_exp", Math::stable, y / (1 + exp(x)), y * sigmoid(-x)),
       rule("one_minus_sigmoid", Math::stable, 1 - sigmoid(x), sigmoid(-x)),
       rule("log_of_sigmoid", Math::stable, log(sigmoid(x)), -softplus(-x)),
       rule("log1p_of_minus_sigmoid", Math::stable, log1p(-sigmoid(x)), -softplus(x)),
@@ -178,6 +178,7 @@ struct StabilizingRules {
       rule("log_of_exp_over", Math::stable, log(exp(x) / y), x - log(y)),
       {"product_with_inverse", Math::stable, Contract{}, product_with_inverse},
   };
+  // clang-format on
 };
 
 }  // namespace

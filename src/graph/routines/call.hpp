@@ -3,9 +3,10 @@
 // Its arrays are packed, and each has the whole batch or just one entry. A matrix lies column by column, so
 // its core is (columns, rows). The arrays and results are those of RoutineSpec, but for these:
 //
-//   solve   b, factors, pivots: x        svd     a, not wide: what is left of a, s, info, and perhaps u and
-//   vh qr      a: r with the reflections    irfft   a half: what is left of that, x
-//           under it, q
+//   solve   b, factors, pivots: x
+//   qr      a: r with the reflections under it, q
+//   svd     a, not wide: what is left of a, s, info, and perhaps u and vh
+//   irfft   a half: what is left of that, x
 #pragma once
 
 #include <functional>

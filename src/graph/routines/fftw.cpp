@@ -88,8 +88,8 @@ class Fftw {
       : library_(dlopen(file, RTLD_NOW | RTLD_LOCAL)), prefix_(prefix) {
     if (library_ == nullptr)
       fail<DeviceError>(
-          "Fourier transforms on the CPU need FFTW 3, but {} was not found. Install {}, or this system's "
-          "fftw package.",
+          "Fourier transforms on the CPU need FFTW 3, but {} was not found. "
+          "Install {}, or this system's fftw package.",
           file, package);
   }
 

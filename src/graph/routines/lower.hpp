@@ -9,7 +9,7 @@ namespace symx {
 /// What becomes of matrices of up to 4 by 4.
 enum class Tiny { by_library, spelled_out };
 
-/// The graph's roots. The only routines that they compute are bare, or the user's scalar operations.
+/// The graph's roots. The only routines that they compute are bare, collectives, or the user's scalar ones.
 Vars lower_routines(const Graph& graph, std::span<const Binding> bindings, const Settings& settings,
                     Tiny tiny);
 

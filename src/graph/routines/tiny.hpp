@@ -1,5 +1,4 @@
-// LAPACK's algorithms, spelled out element by element, so that batches of tiny matrices fuse like any
-// formula.
+// LAPACK's algorithms, spelled out element by element, so that tiny matrices fuse like any formula.
 #pragma once
 
 #include "graph/ops/matrices.hpp"

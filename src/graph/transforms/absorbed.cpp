@@ -56,9 +56,8 @@ void refuse_absorbed(const Vars& order, const Vars& targets) {
                                : !is_reached(pairs[i + 1]))
         continue;
       reject<ValueError>(
-          "{} was absorbed when {} was stabilised for a derivative, which no longer passes through it. Name "
-          "an "
-          "earlier node, or take that derivative under math=strict.",
+          "{} was absorbed when {} was stabilised for a derivative, which no longer passes through it. "
+          "Name an earlier node, or take that derivative under math=strict.",
           describe(target), describe(pairs[i]));
     }
   }

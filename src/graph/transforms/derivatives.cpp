@@ -104,8 +104,8 @@ Vars as_derivatives_of(const Vars& owners, const Vars& derivatives, const char* 
 Vars gradients(const Var& cost, const Vars& wrt, bool must_be_connected) {
   if (cost.rank() != 0 || !is_floating(cost.dtype())) {
     reject<TypeError>(
-        "the cost {} is {} of rank {}, but must be a floating scalar. Use sum, real or cast, or else "
-        "jacobian.",
+        "the cost {} is {} of rank {}, but must be a floating scalar. "
+        "Use sum, real or cast, or else jacobian.",
         describe(cost), to_string(cost.dtype()), cost.rank());
   }
   const Problem problem({cost}, wrt);

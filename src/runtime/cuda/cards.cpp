@@ -93,8 +93,8 @@ void check_address(const void* address, int ordinal) {
                  "look up an address");
   if (type == 0 && attribute_of(ordinal, kReachesPageableMemory) == 0)
     fail<ValueError>(
-        "Array::view: CUDA does not know the address {}, so it is not on gpu{}. For the host's "
-        "memory, leave the device out.",
+        "Array::view: CUDA does not know the address {}, so it is not on gpu{}. "
+        "For the host's memory, leave the device out.",
         address, ordinal);
   if (type == kDeviceMemory && managed == 0 && owner != ordinal)
     fail<ValueError>("Array::view: the address {} is on gpu{}, not gpu{}.", address, owner, ordinal);

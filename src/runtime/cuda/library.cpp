@@ -47,8 +47,8 @@ Library::Library(const LibraryName& name) : description_(name.description) {
     }
   }
   fail<DeviceError>(
-      "cannot use a GPU: {} ({}) was not found. Install it, put its folder in LD_LIBRARY_PATH, or use "
-      "device=cpu.",
+      "cannot use a GPU: {} ({}) was not found. "
+      "Install it, put its folder in LD_LIBRARY_PATH, or use device=cpu.",
       description_, join(files, " or "));
 }
 
