@@ -26,8 +26,8 @@ using Uses = std::map<int, Demands>;
 struct OpenGroup : Group {
   std::set<NodeId> buffers;  // stored, loaded, or not yet visited
   std::uint64_t sources = 0;
-  std::set<Evaluation>
-      certain;  // what it needs other than behind a guard, which may turn out never to choose it
+  /// What it needs other than behind a guard, which may turn out never to choose it.
+  std::set<Evaluation> certain;
 };
 
 struct Home {
@@ -64,10 +64,7 @@ class Fuser {
   /// Results that nothing uses come first, scatters and then the largest leading. They then run last, after
   /// every read of the variables that they may overwrite, and the smaller ones can join the larger.
   std::vector<NodeId> visiting_order() const {
-    std::vector<int> users(graph_.nodes.size());
-    for (const SizedNode& node : graph_.nodes) {
-      for (const NodeId operand : node.operands) ++users[operand];
-    }
+    const std::vector<int> users = graph_.count_users();
     std::vector<NodeId> unused;
     std::copy_if(results_.rbegin(), results_.rend(), std::back_inserter(unused),
                  [&](NodeId id) { return users[id] == 0; });

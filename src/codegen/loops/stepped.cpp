@@ -12,31 +12,29 @@
 namespace symx {
 namespace {
 
+/// The slot that takes this one's value over at the end of a step.
+std::optional<int> taker_of(const SteppedBody& body, int slot) {
+  for (int other = 0; other < std::ssize(body.slots); ++other) {
+    if (!body.slots[other].is_computed && body.slots[other].next == slot) return other;
+  }
+  return std::nullopt;
+}
+
 /// Whether a slot's value moves to another, or comes from one.
 bool is_passed_on(const SteppedBody& body, int slot) {
-  const auto takes_it = [&](const SteppedBody::Slot& other) {
-    return !other.is_computed && other.next == slot;
-  };
   const SteppedBody::Slot& own = body.slots[slot];
-  return own.is_computed ? std::any_of(body.slots.begin(), body.slots.end(), takes_it) : own.next != slot;
+  return own.is_computed ? taker_of(body, slot).has_value() : own.next != slot;
 }
 
 /// The slot whose buffer is free once the value of this one has been passed on, and so on down the line.
 int last_in_line(const SteppedBody& body, int slot) {
-  for (;;) {
-    const auto takes_it = [&](const SteppedBody::Slot& other) {
-      return !other.is_computed && other.next == slot;
-    };
-    const auto taker = std::find_if(body.slots.begin(), body.slots.end(), takes_it);
-    if (taker == body.slots.end()) return slot;
-    slot = static_cast<int>(taker - body.slots.begin());
-  }
+  while (const std::optional<int> taker = taker_of(body, slot)) slot = *taker;
+  return slot;
 }
 
 }  // namespace
 
-/// A state lives where its first value is written, which is also where its last is wanted unless it is passed
-/// on.
+/// A state lives where its first value is written, and its last is wanted there too unless it is passed on.
 void Stager::place_slots(const SizedGraph& graph, NodeId loop, std::vector<BufferId>& buffers) {
   const SteppedBody& body = *graph[loop].as<sized::SteppedLoop>()->body;
   for (int slot = 0; slot < std::ssize(body.slots); ++slot) {
