@@ -1,6 +1,7 @@
 // Checks and output from inside a graph.
 //
-// Each returns its first argument, and acts when that result is needed: at each step of a loop, for each element of a vmap, and only in a branch that is taken.
+// Each returns its first argument, and acts when that result is needed: at each step of a loop, for each
+// element of a vmap, and only in a branch that is taken.
 #pragma once
 
 #include <string_view>

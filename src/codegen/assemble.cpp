@@ -225,7 +225,9 @@ class Assembler {
     return explains_ ? dump(kernel) : "";
   }
 
-  Account account_of(const Kernel& kernel) const { return {"", to_vector(origins_), traffic_of(kernel, program_.buffers)}; }
+  Account account_of(const Kernel& kernel) const {
+    return {"", to_vector(origins_), traffic_of(kernel, program_.buffers)};
+  }
 
   void describe(const Kernel& kernel, cuda::Section& section) {
     section.listing += take_note_of(kernel);

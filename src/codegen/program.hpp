@@ -151,7 +151,7 @@ struct Instruction {
   std::variant<Launch, BlasProduct, LibraryCall, Transfer, Faults, Repeat> action;
   std::vector<BufferId> buffers;  // all that it reads or writes, apart from a body's own temporaries
   Account account{};
-  std::vector<Gate> gates{};      // the host skips it unless these hold
+  std::vector<Gate> gates{};  // the host skips it unless these hold
 
   /// Whether the other ranks wait for it.
   bool communicates() const {

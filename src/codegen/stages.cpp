@@ -27,9 +27,10 @@ using Lines = std::map<std::pair<const char*, int>, Origin>;
 void add_lines(const SizedNode& node, Lines& lines) {
   const auto [file, line] = node.origin.location;
   if (file != nullptr && !node.is_leaf()) lines.try_emplace({file, line}, node.origin);
-  const SizedGraph* body = node.is_one_of<sized::LaneLoop>()      ? &node.as<sized::LaneLoop>()->body->graph
-                           : node.is_one_of<sized::SteppedLoop>() ? &node.as<sized::SteppedLoop>()->body->graph
-                                                                  : nullptr;
+  const SizedGraph* body = node.is_one_of<sized::LaneLoop>() ? &node.as<sized::LaneLoop>()->body->graph
+                           : node.is_one_of<sized::SteppedLoop>()
+                               ? &node.as<sized::SteppedLoop>()->body->graph
+                               : nullptr;
   if (body == nullptr) return;
   for (const SizedNode& inner : body->nodes) add_lines(inner, lines);
 }
@@ -144,9 +145,11 @@ std::vector<Stage> Stager::stage(const SizedGraph& graph, std::span<const Buffer
 }
 
 Stage Stager::lower_group(const SizedGraph& graph, const Group& group, const std::vector<BufferId>& buffers) {
-  Stage stage{.gates = collect(group.conditions, [&](const auto& condition) {
-                return Gate{buffers[condition.first], condition.second};
-              }), .origins = origins_of(graph, group)};
+  Stage stage{.gates = collect(group.conditions,
+                               [&](const auto& condition) {
+                                 return Gate{buffers[condition.first], condition.second};
+                               }),
+              .origins = origins_of(graph, group)};
   const SizedNode* node = group.alone ? &graph[*group.alone] : nullptr;
   if (node != nullptr && node->is_one_of<sized::SteppedLoop>()) {
     stage.loop = stage_loop(graph, *group.alone, buffers);

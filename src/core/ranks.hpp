@@ -8,8 +8,8 @@
 #include <memory>
 #include <mutex>
 #include <span>
-#include <vector>
 #include <thread>
+#include <vector>
 
 #include "symx/dtype.hpp"
 

@@ -163,8 +163,8 @@ class Callable::Call {
     // The planner vouches for a graph from a file, and checks the shapes of nodes that stabilising drops.
     if (definition_.is_loaded || guards) callable_.planner_.result_shapes(site());
     const std::vector<Array> results =
-        interpret(guards ? with_stable_forms(definition_.graph, *settings_) : definition_.graph, variables_on_host(),
-                  *settings_, guards ? guard_against_nan : Observer(), agreement_);
+        interpret(guards ? with_stable_forms(definition_.graph, *settings_) : definition_.graph,
+                  variables_on_host(), *settings_, guards ? guard_against_nan : Observer(), agreement_);
     for (std::size_t i = definition_.output_count; borrowed_ && i < results.size(); ++i)
       borrowed_->check_shape(i, results[i].shape());
     for (std::size_t i = 0; destinations != nullptr && i < definition_.output_count; ++i) {

@@ -61,7 +61,8 @@ bool write_file(const fs::path& path, std::string_view contents) {
   return file.good();
 }
 
-DiskCache::DiskCache(const Settings& settings) : limit_bytes_(settings.cache_bytes), must_write_(settings.must_cache) {
+DiskCache::DiskCache(const Settings& settings)
+    : limit_bytes_(settings.cache_bytes), must_write_(settings.must_cache) {
   std::error_code ignored;
   const fs::path chosen =
       settings.cache_dir.empty() ? default_folder() : fs::absolute(settings.cache_dir, ignored);
@@ -88,10 +89,12 @@ std::optional<std::string> DiskCache::read(const std::string& name) const {
 std::vector<DiskCache::File> DiskCache::files() const {
   std::vector<File> found;
   std::error_code error;
-  for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+  for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
     struct stat status {};
     if (stat(entry->path().c_str(), &status) == 0 && S_ISREG(status.st_mode))
-      found.push_back({entry->path(), status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec});
+      found.push_back(
+          {entry->path(), status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec});
   }
   return found;
 }
@@ -107,7 +110,8 @@ void DiskCache::evict() const {
 }
 
 bool DiskCache::write(const std::string& name, std::string_view contents) const {
-  // Listing a full folder takes longer than a compile. So the name, which is a hash, draws lots for it, about once for each 64th of the limit.
+  // Listing a full folder takes longer than a compile. So the name, which is a hash, draws lots for it, about
+  // once for each 64th of the limit.
   if (std::hash<std::string>()(name) % (limit_bytes_ / 64 + 1) < contents.size()) evict();
   std::string draft = path_of(name + ".XXXXXX");
   const int descriptor = folder_.empty() ? -1 : mkstemp(draft.data());

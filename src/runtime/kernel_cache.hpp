@@ -24,8 +24,8 @@ std::optional<std::string> read_file(const std::filesystem::path& path);
 bool write_file(const std::filesystem::path& path, std::string_view contents);
 
 /// An entry is its contents followed by their checksum, and is published by renaming. So processes need no
-/// lock, and a damaged entry is only a miss. A folder that cannot be used is an empty cache. An entry's time of
-/// modification is that of its last use.
+/// lock, and a damaged entry is only a miss. A folder that cannot be used is an empty cache. An entry's time
+/// of modification is that of its last use.
 class DiskCache {
  public:
   explicit DiskCache(const Settings& settings);

@@ -37,12 +37,14 @@ void guard_against_nan(const Var& var, Values operands, const Array& value) {
   std::vector<Scalar> own(readers.size());
   for (std::int64_t element = 0; element < value.size(); ++element) {
     Health given = of_whole_operands;
-    for (std::size_t k = 0; k < own.size(); ++k) given = std::max(given, health_of(own[k] = readers[k].next()));
+    for (std::size_t k = 0; k < own.size(); ++k)
+      given = std::max(given, health_of(own[k] = readers[k].next()));
     const Health made = health_of(results.next());
     if (made <= given) continue;
     const auto texts = collect(own, [](const Scalar& number) { return to_string(number); });
     fail_at<NumericError>(node_of(var).origin, "{} made {} at element {}{}.", describe(var),
-                          made == Health::nan ? "NaN" : "infinity", element, own.empty() ? "" : ", from " + join(texts, " and "));
+                          made == Health::nan ? "NaN" : "infinity", element,
+                          own.empty() ? "" : ", from " + join(texts, " and "));
   }
 }
 

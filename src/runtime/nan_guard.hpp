@@ -5,7 +5,8 @@
 
 namespace symx {
 
-/// An Observer. It throws if the operation made an infinity out of finite operands, or a NaN out of any others.
+/// An Observer. It throws if the operation made an infinity out of finite operands, or a NaN out of any
+/// others.
 void guard_against_nan(const Var& var, Values operands, const Array& value);
 
 }  // namespace symx

@@ -34,14 +34,18 @@ class Plan::Run {
     }
     for (std::size_t i = 0; i < list.size(); ++i) {
       const Instruction& instruction = list[i];
-      if (const auto stretch = plan_.stretches_.find(&instruction); stretch != plan_.stretches_.end() && !settings_.profiles()) {
+      if (const auto stretch = plan_.stretches_.find(&instruction);
+          stretch != plan_.stretches_.end() && !settings_.profiles()) {
         std::vector<DeviceCall> calls;
         record(list.subspan(i, stretch->second.length), 1, calls);
         stretch->second.replayer->run(std::move(calls), 1, settings_);
         i += stretch->second.length - 1;
       } else if (is_open(instruction.gates, i > 0 ? &list[i - 1] : nullptr)) {
-        const auto work = [&] { std::visit([&](const auto& action) { perform(action); }, instruction.action); };
-        timed(std::holds_alternative<Launch>(instruction.action) ? Activity::kernel : Activity::library, instruction.account, 1, work);
+        const auto work = [&] {
+          std::visit([&](const auto& action) { perform(action); }, instruction.action);
+        };
+        timed(std::holds_alternative<Launch>(instruction.action) ? Activity::kernel : Activity::library,
+              instruction.account, 1, work);
       }
     }
   }
@@ -168,13 +172,15 @@ class Plan::Run {
     if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) return perform(*repeat);
     const auto* call = std::get_if<LibraryCall>(&instruction.action);
     if (call == nullptr) return std::exchange(voyage_, nullptr)->end();
-    if (const auto* faults = std::get_if<Faults>(&program_.steps[0].action); faults != nullptr && faults->action == Faults::kClear && voyage_->is_wary())
+    if (const auto* faults = std::get_if<Faults>(&program_.steps[0].action);
+        faults != nullptr && faults->action == Faults::kClear && voyage_->is_wary())
       alone([&] { perform(Faults{Faults::kReport, faults->buffer}); });
     SmallBuffer<std::byte*> addresses(call->buffers.size());
     std::ranges::transform(call->buffers, addresses.begin(),
                            [&](BufferId id) { return address_or_null(id); });
     for (std::size_t k = 0; k < call->offsets.size(); ++k) addresses[k] += call->offsets[k];
-    timed(Activity::library, instruction.account, 1, [&] { voyage_->communicate(*call->routine, addresses); });
+    timed(Activity::library, instruction.account, 1,
+          [&] { voyage_->communicate(*call->routine, addresses); });
     ++launches_;
   }
 
@@ -281,7 +287,8 @@ class Plan::Run {
 
   /// The kernels of a cycle overlap, so they are timed together.
   static Account account_of(const std::vector<Instruction>& body) {
-    Account step{"a loop's step: " + join(collect(body, [](const Instruction& each) { return each.account.name; }), "; ")};
+    Account step{"a loop's step: " +
+                 join(collect(body, [](const Instruction& each) { return each.account.name; }), "; ")};
     for (const Instruction& each : body) step.add(each.account);
     return step;
   }
@@ -300,8 +307,9 @@ class Plan::Run {
       }
     }
     const std::int64_t count = steps * std::ssize(repeat.body);
-    timed(Activity::kernel, settings_.profiles() ? account_of(repeat.body) : Account(), steps,
-          [&] { plan_.module_->repeat({turns, count, repeat.wavefront}, scratch_, settings_); });
+    timed(Activity::kernel, settings_.profiles() ? account_of(repeat.body) : Account(), steps, [&] {
+      plan_.module_->repeat({turns, count, repeat.wavefront}, scratch_, settings_);
+    });
     launches_ += count;
     for (std::int64_t left = steps % period; left > 0; --left) rotate(repeat);
   }

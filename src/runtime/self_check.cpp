@@ -49,8 +49,8 @@ std::span<const Var> certain_operands(const Node& node) {
   return node.is_one_of<Choice>() ? node.operands.first(1) : node.data_operands();
 }
 
-/// Bisects the ancestors of a bad result, by making some of them the results of other functions. That changes what is fused,
-/// so a fault may vanish. It is then put down to the earliest node that still shows it.
+/// Bisects the ancestors of a bad result, by making some of them the results of other functions. That changes
+/// what is fused, so a fault may vanish. It is then put down to the earliest node that still shows it.
 class Search {
  public:
   Search(const CheckedCall& call, Difference known) : call_(call), first_(std::move(known)) {}
@@ -99,22 +99,25 @@ class Search {
 
   /// The branch that a choice takes, or what a loop computes at its first step.
   Vars inside(const Node& node) const {
-    if (node.is_one_of<Choice>()) return {node.operands[interpreted({node.operands[0]})[0].item<bool>() ? 1 : 2]};
+    if (node.is_one_of<Choice>())
+      return {node.operands[interpreted({node.operands[0]})[0].item<bool>() ? 1 : 2]};
     if (!node.is_one_of<Final, Stacked>()) return {};
     const LoopView loop(node.operands[0]);
     const Var step = loop.backwards ? max(loop.count()) - 1 : integer(0);
-    return substitute(concatenated(to_vector(loop.nexts), loop.outputs), loop.parameters, concatenated(Vars{step}, loop.firsts));
+    return substitute(concatenated(to_vector(loop.nexts), loop.outputs), loop.parameters,
+                      concatenated(Vars{step}, loop.firsts));
   }
 
   std::vector<Array> interpreted(const Vars& nodes) const {
-    return interpret(with_stable_forms({call_.definition.graph.variables, nodes}, call_.settings), call_.variables,
-                     call_.settings, {}, nullptr);
+    return interpret(with_stable_forms({call_.definition.graph.variables, nodes}, call_.settings),
+                     call_.variables, call_.settings, {}, nullptr);
   }
 
   /// With inputs in place of the shared variables, which this call has locked.
   Outputs compiled(const Vars& nodes) const {
     const Vars& variables = call_.definition.graph.variables;
-    const Vars inputs = collect(variables, [](const Var& var) { return input(var.dtype(), node_of(var).shape); });
+    const Vars inputs =
+        collect(variables, [](const Var& var) { return input(var.dtype(), node_of(var).shape); });
     Definition definition = define(inputs, replace_nodes(nodes, variables, inputs), {}, {});
     definition.is_loaded = call_.definition.is_loaded;
     return detail::Callable(std::move(definition), call_.flags, "mode=fast_run,poison=true")
@@ -151,9 +154,11 @@ void check_results(const CheckedCall& call, Values compiled) {
     const std::optional<Difference> of_result = compare(graph.results[i], compiled[i], interpreted[i]);
     if (!of_result) continue;
     // The other ranks would have to take part in a search.
-    const auto [var, element, got, wanted] = call.agreement != nullptr ? *of_result : Search(call, *of_result).run();
+    const auto [var, element, got, wanted] =
+        call.agreement != nullptr ? *of_result : Search(call, *of_result).run();
     fail_at<NumericError>(node_of(var).origin,
-                          "element {} of {} is {} when compiled, but {} when interpreted. It is the first node found to differ.",
+                          "element {} of {} is {} when compiled, but {} when interpreted. It is the first "
+                          "node found to differ.",
                           element, describe(var), to_string(got), to_string(wanted));
   }
 }

@@ -14,7 +14,8 @@ struct CheckedCall {
   Agreement* agreement;
 };
 
-/// Interprets the stabilised graph. If a result differs, throws a NumericError that names the first node that does.
+/// Interprets the stabilised graph. If a result differs, throws a NumericError that names the first node that
+/// does.
 void check_results(const CheckedCall& call, Values compiled);
 
 }  // namespace symx

@@ -10,7 +10,8 @@ namespace symx {
 
 SlowNotice::SlowNotice(const Origin& function) {
   if (isatty(STDERR_FILENO) == 0) return;
-  const std::string text = fmt::format("symx: still compiling the {}. Its kernels will be cached.\n", to_string(function));
+  const std::string text =
+      fmt::format("symx: still compiling the {}. Its kernels will be cached.\n", to_string(function));
   try {
     watcher_ = std::jthread([text](const std::stop_token& done) {
       std::mutex mutex;

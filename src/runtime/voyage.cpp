@@ -20,9 +20,12 @@ bool calls_library(const Instruction& instruction) {
 
 }  // namespace
 
-Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, const Graph& graph, const Taping& taping)
+Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, const Graph& graph,
+                     const Taping& taping)
     : can_fail(!program.checks.empty()), may_spin(may_spin_alone(graph)), taped_states(taping.states) {
-  claims.push_back({{}, "compiled code" + (taping.shifts.empty() ? "" : " with checkpoints at " + to_string(taping.shifts))});
+  claims.push_back(
+      {{},
+       "compiled code" + (taping.shifts.empty() ? "" : " with checkpoints at " + to_string(taping.shifts))});
   add(program.steps, device);
   checksum = checksum_of(claims, ranks);
 }
@@ -58,7 +61,8 @@ Voyage::Voyage(const Itinerary& itinerary, Agreement& agreement, Backend& backen
 
   const auto [on_gpus, seeking, fallible, spinning] =
       agreement.open(itinerary.claims, itinerary.checksum,
-                     {device.is_gpu() ? 1U : 0U, seeks_route ? 1U : 0U, itinerary.can_fail ? 1U : 0U, itinerary.may_spin ? 1U : 0U},
+                     {device.is_gpu() ? 1U : 0U, seeks_route ? 1U : 0U, itinerary.can_fail ? 1U : 0U,
+                      itinerary.may_spin ? 1U : 0U},
                      itinerary.taped_states);
   agreement.set_can_tell(false);
   can_fail_ = fallible > 0;

@@ -9,12 +9,13 @@ namespace symx {
 
 /// All the collectives of a program.
 struct Itinerary {
-  Itinerary(const Program& program, const Ranks& ranks, Device device, const Graph& graph, const Taping& taping);
+  Itinerary(const Program& program, const Ranks& ranks, Device device, const Graph& graph,
+            const Taping& taping);
 
   std::vector<Claim> claims;
   std::uint64_t checksum;
   bool can_fail;                   // other than by a fault of the device or of MPI
-  bool may_spin;  // on what a rank that has failed sends it
+  bool may_spin;                   // on what a rank that has failed sends it
   std::int64_t staging_bytes = 0;  // on the host
   std::int64_t taped_states;       // as in Taping
 

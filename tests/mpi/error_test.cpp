@@ -127,8 +127,10 @@ TEST_P(Failures, NoRankSpinsOnWhatAFailedOneSends) {
   const Var m = sx::matrix<double>("m");
   const Var total = all_reduce(world(), sum(solve(m, sx::ones({2}))));
   const auto is_large = [](const Vars& s) { return !(abs(s[0]) < 1); };
-  const auto f = sx::function({m}, sx::while_loop({total}, is_large, [](const Vars& s) { return Vars{s[0] / 2}; }));
-  EXPECT_ERROR(NumericError, f(Array(Doubles{1, 0, 0, is_last() ? 0.0 : 1.0}, {2, 2})), "singular", on_last());
+  const auto f =
+      sx::function({m}, sx::while_loop({total}, is_large, [](const Vars& s) { return Vars{s[0] / 2}; }));
+  EXPECT_ERROR(NumericError, f(Array(Doubles{1, 0, 0, is_last() ? 0.0 : 1.0}, {2, 2})), "singular",
+               on_last());
   EXPECT_LT(f(Array(Doubles{1, 0, 0, 1}, {2, 2})).item<double>(), 1);
 }
 
@@ -138,14 +140,18 @@ TEST_P(Failures, TheEarliestIsReported) {
     if (is_last()) throw sx::IoError("IoError: no such file.");
   };
   const Var x = sx::scalar<double>("x");
-  const Var sent = broadcast(world(), custom_op({.name = "read", .results = {{DType::float64, {}}}, .host = read}, {x})[0], size() - 1);
+  const Var sent =
+      broadcast(world(), custom_op({.name = "read", .results = {{DType::float64, {}}}, .host = read}, {x})[0],
+                size() - 1);
   EXPECT_ERROR(IoError, sx::function({x}, assert_that(sent, sent > 0))(1.0), "no such file");
 }
 
 TEST_P(Failures, ACallInsideAnotherNeedsItsOwnCommunicator) {
   const Var x = sx::scalar<double>("x");
   const auto inner = sx::function({x}, all_reduce(world(), x));
-  const auto call = [&](const std::vector<Array>& in, const std::vector<Array>& out) { inner.into({out[0]}, in[0]); };
+  const auto call = [&](const std::vector<Array>& in, const std::vector<Array>& out) {
+    inner.into({out[0]}, in[0]);
+  };
   const Var y = custom_op({.name = "call", .results = {{DType::float64, {}}}, .host = call}, {x})[0];
   EXPECT_ERROR(ValueError, sx::function({x}, all_reduce(world(), y))(1.0), "same Communicator");
   EXPECT_EQ(sx::function({x}, all_reduce(line(true), y))(1.0).item<double>(), size() * size());

@@ -84,10 +84,11 @@ TEST_P(Order, ABranchThatOneRankTakesGivesEveryRankAGradient) {
 TEST_P(Order, ARankThatSkipsABranchInABodyStillSendsTheRightValues) {
   const Var x = sx::scalar<double>("x"), table = sx::constant(Doubles{10, 20});
   const auto branch = [&](const Var& r) {
-    const Var doubled = sx::while_loop({abs(r)}, [](const Vars& s) { return s[0] < 4; },
-                                       [](const Vars& s) { return Vars{2 * s[0]}; })[0];
-    const Var counted = sx::while_loop({abs(r)}, [](const Vars& s) { return all_reduce(world(), s[0]) < 3 * size(); },
-                                       [](const Vars& s) { return Vars{s[0] + 1}; })[0];
+    const Var doubled = sx::while_loop(
+        {abs(r)}, [](const Vars& s) { return s[0] < 4; }, [](const Vars& s) { return Vars{2 * s[0]}; })[0];
+    const Var counted = sx::while_loop(
+        {abs(r)}, [](const Vars& s) { return all_reduce(world(), s[0]) < 3 * size(); },
+        [](const Vars& s) { return Vars{s[0] + 1}; })[0];
     return Vars{ifelse(r > 0, all_reduce(world(), table(cast(abs(r), DType::int64)) + doubled) + counted, r)};
   };
   const Var looped = sx::repeat(1, {x}, [&](const Vars& s, const Var&) { return branch(s[0]); })[0];
@@ -118,8 +119,11 @@ TEST_P(Order, TwoDerivativesOfOneCollectiveKeepTheirOrder) {
 
 TEST_P(Order, RanksCutAWhileLoopsHistoryAlikeWhateverTheirSizes) {
   const Var x = sx::vector<double>("x");
-  const auto step = [](const Vars& s) { return Vars{s[0] * cos(0 * all_reduce(world(), sum(s[0]))) * 1.01, s[1] + 1}; };
-  const Var y = sx::while_loop({x, 0}, [](const Vars& s) { return s[1] < 100; }, step)[0];
+  const auto step = [](const Vars& s) {
+    return Vars{s[0] * cos(0 * all_reduce(world(), sum(s[0]))) * 1.01, s[1] + 1};
+  };
+  const Var y = sx::while_loop(
+      {x, 0}, [](const Vars& s) { return s[1] < 100; }, step)[0];
   const std::size_t count = rank() == 0 ? 50 : 25;
   const auto f = sx::function({x}, grad(sum(y), x), {.flags = "tape_bytes=12000"});
   EXPECT_TRUE(holds(f(Doubles(count, 1)), Doubles(count, std::pow(1.01, 100)), kRounding));

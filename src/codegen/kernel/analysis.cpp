@@ -177,7 +177,8 @@ std::int64_t traffic_of(const Kernel& kernel, std::span<const Buffer> buffers) {
     const std::int64_t whole = buffers[id].size_bytes();
     // In a loop, an address that is computed moves with the steps.
     auto own = static_cast<double>(is_indirect && !kernel.loops.empty() ? whole : size_bytes(dtype));
-    for (const int axis : kernel.domain.axes_in(axes)) own *= static_cast<double>(kernel.domain.extents[axis].value());
+    for (const int axis : kernel.domain.axes_in(axes))
+      own *= static_cast<double>(kernel.domain.extents[axis].value());
     std::int64_t& total = bytes[{id, is_store}];
     total = static_cast<std::int64_t>(std::min(static_cast<double>(whole), static_cast<double>(total) + own));
   };
@@ -185,8 +186,8 @@ std::int64_t traffic_of(const Kernel& kernel, std::span<const Buffer> buffers) {
     if (expr.kind == Expr::kLoad) add(expr.source, false, expr.axes, expr.dtype, !expr.operands.empty());
   }
   for (const Store& store : kernel.all_stores()) {
-    add(store.buffer, true, store.address.axes() | (store.offset ? kernel[*store.offset].axes : 0), kernel[store.value].dtype,
-        store.offset.has_value());
+    add(store.buffer, true, store.address.axes() | (store.offset ? kernel[*store.offset].axes : 0),
+        kernel[store.value].dtype, store.offset.has_value());
   }
   std::int64_t total = 0;
   for (const auto& [buffer, own] : bytes) total += own;

@@ -98,7 +98,7 @@ class Guard {
  private:
   struct Facts {
     std::size_t position = 0;
-    bool has_hazards = false;  // itself, or behind it
+    bool has_hazards = false;   // itself, or behind it
     bool communicates = false;  // it is a collective, or a loop that has one
     Occasions needed;
     Vars after;  // the nodes with hazards that are rebuilt first: its operands, and the sources of its

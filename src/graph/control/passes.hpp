@@ -37,7 +37,7 @@ Vars sink_scatters(const Vars& roots, CallShapes& shapes, std::int64_t tape_byte
 /// How the loops with collectives keep their history.
 struct Taping {
   std::int64_t states = Settings::kUnlimited;  // that they were allowed
-  Shape shifts{};  // their blocks have 2 to these powers of steps
+  Shape shifts{};                              // their blocks have 2 to these powers of steps
 };
 struct Taped {
   Vars roots;

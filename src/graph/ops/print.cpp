@@ -40,8 +40,9 @@ void PrintLog::print(const void* source, const std::string& line) {
 
 UserOp make_print_op(std::string label) {
   const auto print = [own = std::make_shared<const std::string>(label)](const std::vector<Array>& inputs,
-                                                                       const std::vector<Array>& results) {
-    if (inputs[1].item<bool>()) PrintLog::print(own.get(), line_for(*own, inputs[0], std::span(inputs).subspan(2)));
+                                                                        const std::vector<Array>& results) {
+    if (inputs[1].item<bool>())
+      PrintLog::print(own.get(), line_for(*own, inputs[0], std::span(inputs).subspan(2)));
     *results[0].data<bool>() = true;
   };
   return {.name = "debug_print", .host = print, .label = std::move(label)};
@@ -51,10 +52,11 @@ Var debug_print(In value, std::string_view label) {
   const OriginScope scope("debug_print", value);
   const Var x = convert_to(value.var(), value.var().dtype());
   const Vars arrays = concatenated(Vars{x, literal(Scalar(true))}, OpenBody::indices());
-  const Var printed = make_routine({.kind = RoutineSpec::kUserOp,
-                                    .ranks = collect(arrays, [](const Var& each) { return each.rank(); }),
-                                    .op = std::make_shared<UserOp>(make_print_op(std::string(label.empty() ? x.name() : label)))},
-                                   arrays, {{DType::boolean, {}}})[0];
+  const Var printed = make_routine(
+      {.kind = RoutineSpec::kUserOp,
+       .ranks = collect(arrays, [](const Var& each) { return each.rank(); }),
+       .op = std::make_shared<UserOp>(make_print_op(std::string(label.empty() ? x.name() : label)))},
+      arrays, {{DType::boolean, {}}})[0];
   return assert_that(x, printed);
 }
 

@@ -1,7 +1,7 @@
 // What lies behind debug_print.
 //
-// It is a host operation on the value, whether to print it, and the indices of the open bodies. Its result is `true`, and
-// the value passes a Require of that, which keeps it from the optimiser.
+// It is a host operation on the value, whether to print it, and the indices of the open bodies. Its result is
+// `true`, and the value passes a Require of that, which keeps it from the optimiser.
 #pragma once
 
 #include <unordered_set>

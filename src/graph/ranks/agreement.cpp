@@ -132,7 +132,8 @@ std::uint64_t checksum_of(Claims claims, const Ranks& ranks) {
 
 Agreement::Agreement(Ranks& ranks, const Origin& origin) : ranks_(ranks), origin_(origin) {
   if (ranks.caller == std::this_thread::get_id())
-    fail_at<ValueError>(origin, "it is called from inside another function on the same Communicator. Give it a second one.");
+    fail_at<ValueError>(
+        origin, "it is called from inside another function on the same Communicator. Give it a second one.");
   lock_ = std::unique_lock(ranks.mutex);
   ranks.caller = std::this_thread::get_id();
 }
@@ -211,7 +212,8 @@ void Agreement::raise_first_failure() {
   }
   const Texts texts = gather(own);
   std::array when{failure_ ? collectives_ * ranks_.size + ranks_.rank : INT64_MAX};
-  ranks_.host->all_reduce(bytes_of(when.data()), bytes_of(when.data()), 1, DType::int64, Transport::Combine::min);
+  ranks_.host->all_reduce(bytes_of(when.data()), bytes_of(when.data()), 1, DType::int64,
+                          Transport::Combine::min);
   // The user's own exception reaches the user's own handler.
   if (is_foreign) std::rethrow_exception(failure_);
   const std::string& first = texts[when[0] % ranks_.size];

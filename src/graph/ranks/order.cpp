@@ -39,8 +39,7 @@ struct Inventory {
     const LoopView loop(node);
     for (const Var& var : nodes_within(loop.scope, loop.roots)) {
       const Node& inner = node_of(var);
-      const Place* place =
-          effects.find(inner.is_one_of<Recall>() ? &node_of(inner.operands[0]) : &inner);
+      const Place* place = effects.find(inner.is_one_of<Recall>() ? &node_of(inner.operands[0]) : &inner);
       if (place == nullptr) continue;
       const Place least = effects.contains(&node) ? std::min(*place, effects.at(&node)) : *place;
       effects[&node] = least;
@@ -49,7 +48,7 @@ struct Inventory {
 
   std::shared_ptr<Ranks> ranks;
   std::vector<std::size_t> tickets;  // ascending
-  NodeMap<Place> effects;      // the collectives and the loops that have any, with their first place
+  NodeMap<Place> effects;            // the collectives and the loops that have any, with their first place
 };
 
 /// Rebuilds the nodes outside every loop, or those of one body.

@@ -48,7 +48,8 @@ Var expand(const Normalize& normalize, const Var& x);
 /// That is written over the graph's own nodes, so that a derivative of it still refers to those. No rule
 /// looks into one of `leaves`.
 NodeMap<Var> find_stable_forms(const Vars& order, const Vars& leaves);
-/// The graph with those forms in their nodes' places, if the settings allow them, and otherwise as it was written.
+/// The graph with those forms in their nodes' places, if the settings allow them, and otherwise as it was
+/// written.
 Graph with_stable_forms(Graph graph, const Settings& settings);
 
 struct Optimized {

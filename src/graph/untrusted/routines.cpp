@@ -113,7 +113,8 @@ void check_routine_operands(const Routine& routine, const Vars& operands) {
   }
   std::size_t integers_end = numbers_start;
   if (spec.kind == kUserOp) {
-    demand(!spec.op->label || (arrays.size() >= 2 && arrays[1] == Type{DType::boolean, 0} && spec.results == Types{arrays[1]}),
+    demand(!spec.op->label || (arrays.size() >= 2 && arrays[1] == Type{DType::boolean, 0} &&
+                               spec.results == Types{arrays[1]}),
            "a print has the wrong dtypes or ranks");
     integers_end += spec.op->source.empty() ? 0 : kLaunchNumbers;
     demand(operands.size() >= integers_end, "a routine lacks operands");

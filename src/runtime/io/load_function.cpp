@@ -244,7 +244,8 @@ class Reader {
   void limit_nesting(const Node& node) {
     const LoopView loop(node);
     int inner = 0;
-    for (const Var& var : nodes_within(loop.scope, loop.roots)) inner = std::max(inner, nestings_[&node_of(var)]);
+    for (const Var& var : nodes_within(loop.scope, loop.roots))
+      inner = std::max(inner, nestings_[&node_of(var)]);
     if (inner >= kMostNesting) throw Unsuited(fmt::format("its loops nest more than {} deep", kMostNesting));
     nestings_[&node] = inner + 1;
   }

@@ -28,8 +28,10 @@ struct Recorder {
 
   void add(ProfileEntry more, double start_seconds) {
     const std::lock_guard lock(mutex);
-    const auto [place, is_new] = places.try_emplace({more.kind, more.function, more.name, more.lines}, recording.entries.size());
-    if (recording.events.size() < kMostEvents) recording.events.push_back({place->second, start_seconds, more.seconds, gettid()});
+    const auto [place, is_new] =
+        places.try_emplace({more.kind, more.function, more.name, more.lines}, recording.entries.size());
+    if (recording.events.size() < kMostEvents)
+      recording.events.push_back({place->second, start_seconds, more.seconds, gettid()});
     if (is_new) return recording.entries.push_back(std::move(more));
     ProfileEntry& total = recording.entries[place->second];
     total.count += more.count;
@@ -84,10 +86,16 @@ void reset_profile() {
 
 bool is_profiling() { return current_call != nullptr || current_settings()->profiles(); }
 
-Stopwatch::Stopwatch(Activity activity, std::string_view name, std::span<const Origin> origins, std::int64_t bytes,
-                     std::int64_t count) {
+Stopwatch::Stopwatch(Activity activity, std::string_view name, std::span<const Origin> origins,
+                     std::int64_t bytes, std::int64_t count) {
   if (!is_profiling()) return;
-  entry_ = {activity, current_call != nullptr ? current_call->function_ : "", std::string(name), lines_of(origins), count, 0, bytes * count};
+  entry_ = {activity,
+            current_call != nullptr ? current_call->function_ : "",
+            std::string(name),
+            lines_of(origins),
+            count,
+            0,
+            bytes * count};
   start_seconds_ = now_seconds();
 }
 
@@ -98,7 +106,9 @@ Stopwatch::~Stopwatch() {
 }
 
 ProfiledCall::ProfiledCall(const Origin& function, const Settings& settings)
-    : function_(to_string(function)), outer_(std::exchange(current_call, this)), whole_(Activity::call, "call") {
+    : function_(to_string(function)),
+      outer_(std::exchange(current_call, this)),
+      whole_(Activity::call, "call") {
   if (settings.trace.empty()) return;
   std::error_code ignored;
   Recorder& recorder = immortal<Recorder>();

@@ -30,8 +30,8 @@ bool is_profiling();
 /// Times what happens while it lives, if this thread is profiling.
 class Stopwatch {
  public:
-  Stopwatch(Activity activity, std::string_view name, std::span<const Origin> origins = {}, std::int64_t bytes = 0,
-            std::int64_t count = 1);
+  Stopwatch(Activity activity, std::string_view name, std::span<const Origin> origins = {},
+            std::int64_t bytes = 0, std::int64_t count = 1);
   Stopwatch(const Stopwatch&) = delete;
   Stopwatch& operator=(const Stopwatch&) = delete;
   ~Stopwatch();

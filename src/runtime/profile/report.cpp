@@ -19,7 +19,9 @@ std::string row_for(const ProfileEntry& entry) {
     lines.resize(kMostLinesShown);
     lines.emplace_back("...");
   }
-  const std::string rate = entry.bytes > 0 && entry.seconds > 0 ? fmt::format("{:.1f}", static_cast<double>(entry.bytes) / entry.seconds / 1e9) : "";
+  const std::string rate = entry.bytes > 0 && entry.seconds > 0
+                               ? fmt::format("{:.1f}", static_cast<double>(entry.bytes) / entry.seconds / 1e9)
+                               : "";
   return fmt::format("{:12.3f}{:9}{:12.1f}{:>9}  {}{}\n", entry.seconds * 1e3, entry.count,
                      entry.seconds * 1e6 / static_cast<double>(entry.count), rate, entry.name,
                      lines.empty() ? "" : "  (" + join(lines) + ")");
@@ -54,8 +56,9 @@ std::string profile_report() {
     tables[entry.function] += row_for(entry);
   }
   const auto table_for = [&](const std::string& function) {
-    return fmt::format("Profile of {}\n{:>12}{:>9}{:>12}{:>9}\n{}", function.empty() ? "transfers outside calls" : function,
-                       "total ms", "count", "each us", "GB/s", tables.at(function));
+    return fmt::format("Profile of {}\n{:>12}{:>9}{:>12}{:>9}\n{}",
+                       function.empty() ? "transfers outside calls" : function, "total ms", "count",
+                       "each us", "GB/s", tables.at(function));
   };
   return join(collect(functions, table_for), "\n");
 }
@@ -65,8 +68,9 @@ void save_trace(const std::filesystem::path& path) {
   const std::vector<std::string> fields = collect(entries, common_fields);
   std::string text = R"({"traceEvents":[)";
   for (const TraceEvent& event : events) {
-    text += fmt::format("{}\n{},\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f}}}", &event == events.data() ? "" : ",",
-                        fields[event.entry], event.thread, event.start_seconds * 1e6, event.seconds * 1e6);
+    text +=
+        fmt::format("{}\n{},\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f}}}", &event == events.data() ? "" : ",",
+                    fields[event.entry], event.thread, event.start_seconds * 1e6, event.seconds * 1e6);
   }
   text += "\n]}\n";
   Replacement file(path);
