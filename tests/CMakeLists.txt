@@ -15,7 +15,7 @@ target_link_libraries(symx_tests PRIVATE symx_objects GTest::gtest GTest::gmock 
 # The tests spend their time in compilers, so optimising them further only slows the build.
 target_compile_options(symx_tests PRIVATE -O1)
 
-set_property(SOURCE cpu_runtime_test.cpp PROPERTY COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
+set_property(SOURCE cpu_runtime_test.cpp real_accuracy_test.cpp PROPERTY COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
 
 if(TARGET symx_example_csv)
   target_sources(symx_tests PRIVATE csv_test.cpp)

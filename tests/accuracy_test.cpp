@@ -1,8 +1,5 @@
-// Seeded sweeps of the elementary functions against long double.
-#include <boost/math/special_functions/digamma.hpp>
-#include <boost/math/special_functions/erf.hpp>
+// Seeded sweeps of the complex elementary functions against long double.
 #include <cmath>
-#include <iomanip>
 #include <numbers>
 
 #include "support/backend.hpp"
@@ -12,124 +9,6 @@ namespace tests {
 namespace {
 
 using Real = long double;
-
-// Odd, so that vector loops have a tail.
-constexpr int kSamples = 2003;
-
-struct Interval {
-  double low;
-  double high;
-};
-
-/// Half are uniform, and half are spread over the binades of the interval.
-Array sample(Interval interval, DType dtype, Random& random) {
-  Numbers values(kSamples);
-  for (Number& value : values) {
-    const double uniform = random.uniform(interval.low, interval.high);
-    const double scaled = std::ldexp(uniform, -random.between(0, 100));
-    value = random.chance(0.5) && scaled > interval.low && scaled < interval.high ? scaled : uniform;
-  }
-  return make_array(dtype, {kSamples}, values);
-}
-
-struct RealFunction {
-  std::string name;
-  std::vector<Interval> domain;
-  Real (*oracle)(Real, Real);
-};
-
-std::vector<RealFunction> real_functions(DType dtype) {
-  const bool single = is_single_precision(dtype);
-  // From underflow through the subnormal results to overflow.
-  const Interval exponents = single ? Interval{-105, 90} : Interval{-746, 711};
-  const Interval binades = single ? Interval{-151, 129} : Interval{-1076, 1025};
-  const Interval wide{-1e15, 1e15}, positive{0, 1e15}, moderate{-20, 20}, unit{-1, 1}, near_one{0.5, 2};
-  return {
-      {"sqrt", {positive}, [](Real x, Real) { return std::sqrt(x); }},
-      {"rsqrt", {positive}, [](Real x, Real) { return 1 / std::sqrt(x); }},
-      {"cbrt", {wide}, [](Real x, Real) { return std::cbrt(x); }},
-      {"exp", {exponents}, [](Real x, Real) { return std::exp(x); }},
-      {"exp2", {binades}, [](Real x, Real) { return std::exp2(x); }},
-      {"expm1", {moderate}, [](Real x, Real) { return std::expm1(x); }},
-      {"log", {positive}, [](Real x, Real) { return std::log(x); }},
-      {"log", {near_one}, [](Real x, Real) { return std::log(x); }},
-      {"log", {{0, single ? 1e-37 : 1e-307}}, [](Real x, Real) { return std::log(x); }},
-      {"log2", {{0, 4}}, [](Real x, Real) { return std::log2(x); }},
-      {"log10", {{0, 4}}, [](Real x, Real) { return std::log10(x); }},
-      {"log1p", {{-1, 10}}, [](Real x, Real) { return std::log1p(x); }},
-      {"sin", {moderate}, [](Real x, Real) { return std::sin(x); }},
-      {"sin", {wide}, [](Real x, Real) { return std::sin(x); }},
-      {"cos", {moderate}, [](Real x, Real) { return std::cos(x); }},
-      {"cos", {wide}, [](Real x, Real) { return std::cos(x); }},
-      {"tan", {moderate}, [](Real x, Real) { return std::tan(x); }},
-      {"asin", {unit}, [](Real x, Real) { return std::asin(x); }},
-      {"acos", {unit}, [](Real x, Real) { return std::acos(x); }},
-      {"atan", {moderate}, [](Real x, Real) { return std::atan(x); }},
-      {"sinh", {exponents}, [](Real x, Real) { return std::sinh(x); }},
-      {"cosh", {exponents}, [](Real x, Real) { return std::cosh(x); }},
-      {"tanh", {moderate}, [](Real x, Real) { return std::tanh(x); }},
-      {"asinh", {wide}, [](Real x, Real) { return std::asinh(x); }},
-      {"acosh", {{1, 20}}, [](Real x, Real) { return std::acosh(x); }},
-      {"atanh", {unit}, [](Real x, Real) { return std::atanh(x); }},
-      {"erf", {{-6, 6}}, [](Real x, Real) { return std::erf(x); }},
-      {"erfc", {{-6, single ? 11.0 : 28.0}}, [](Real x, Real) { return std::erfc(x); }},
-      {"erfinv", {{-0.999999, 0.999999}}, [](Real x, Real) { return boost::math::erf_inv(x); }},
-      {"lgamma", {{-10, 50}}, [](Real x, Real) { return std::lgamma(x); }},
-      {"tgamma", {{-20, 34}}, [](Real x, Real) { return std::tgamma(x); }},
-      {"digamma", {{-10, 50}}, [](Real x, Real) { return boost::math::digamma(x); }},
-      {"sigmoid", {exponents}, [](Real x, Real) { return 1 / (1 + std::exp(-x)); }},
-      {"sigmoid", {moderate}, [](Real x, Real) { return 1 / (1 + std::exp(-x)); }},
-      {"softplus", {exponents}, [](Real x, Real) { return std::log1p(std::exp(x)); }},
-      {"softplus", {moderate}, [](Real x, Real) { return std::log1p(std::exp(x)); }},
-      {"pow", {{0, 20}, moderate}, [](Real x, Real y) { return std::pow(x, y); }},
-      {"atan2", {wide, wide}, [](Real y, Real x) { return std::atan2(y, x); }},
-      {"hypot", {wide, wide}, [](Real x, Real y) { return std::hypot(x, y); }},
-      {"fmod", {wide, {0.5, 100}}, [](Real x, Real y) { return std::fmod(x, y); }},
-      {"divide", {wide, {0.5, 100}}, [](Real x, Real y) { return x / y; }},
-      {"logaddexp", {moderate, moderate}, [](Real x, Real y) { return std::log(std::exp(x) + std::exp(y)); }},
-  };
-}
-
-void check_worst_error(const RealFunction& function, const Array& result, const Numbers& xs,
-                       const Numbers& ys) {
-  const Accuracy accuracy = accuracy_of(function.name);
-  const Numbers got = numbers_in(result);
-  ASSERT_EQ(got.size(), xs.size());
-  double worst = 0;
-  std::size_t position = 0;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    const Real wanted = function.oracle(xs[i].real(), ys[i].real());
-    const double ulps = ulps_between(got[i].real(), wanted, result.dtype(), accuracy.smallest_scale);
-    if (ulps > worst) position = i;
-    worst = std::max(worst, ulps);
-  }
-  // Correct rounding is half a unit, and the oracle's own rounding adds 2^-11.
-  EXPECT_LE(worst, std::max(accuracy.ulps, 0.501)) << function.name << " at " << std::setprecision(17)
-                                                   << xs[position].real() << ", " << ys[position].real();
-}
-
-void sweep_real_functions(DType dtype) {
-  const std::vector<RealFunction> functions = real_functions(dtype);
-  Random random(1);
-  sx::Vars inputs, outputs;
-  std::vector<Array> arguments;
-  for (const RealFunction& function : functions) {
-    sx::Vars operands;
-    for (const Interval interval : function.domain) {
-      operands.push_back(inputs.emplace_back(sx::tensor(dtype, 1)));
-      arguments.push_back(sample(interval, dtype, random));
-    }
-    outputs.push_back(build(function.name, operands));
-  }
-  const sx::Outputs results = sx::function(inputs, outputs).call(arguments);
-  std::size_t first = 0;
-  for (std::size_t i = 0; i < functions.size(); ++i) {
-    const std::size_t last = first + functions[i].domain.size() - 1;
-    ASSERT_EQ(results[i].dtype(), dtype);
-    check_worst_error(functions[i], results[i], numbers_in(arguments[first]), numbers_in(arguments[last]));
-    first = last + 1;
-  }
-}
 
 // Adding 1, or subtracting it, would lose a small argument even in long double.
 Number complex_expm1(Number z) { return 2.0L * std::exp(z / 2.0L) * std::sinh(z / 2.0L); }
@@ -213,8 +92,6 @@ void sweep_complex_functions(DType dtype) {
 
 SUITE_ON_EVERY_BACKEND(ElementaryFunctions);
 
-TEST_P(ElementaryFunctions, Float32) { sweep_real_functions(DType::float32); }
-TEST_P(ElementaryFunctions, Float64) { sweep_real_functions(DType::float64); }
 TEST_P(ElementaryFunctions, Complex64) { sweep_complex_functions(DType::complex64); }
 TEST_P(ElementaryFunctions, Complex128) { sweep_complex_functions(DType::complex128); }
 

@@ -100,7 +100,7 @@ Accuracy accuracy_of(const std::string& name) {
 double ulps_between(long double got, long double wanted, DType dtype, double smallest_scale) {
   const bool single = is_single_precision(dtype);
   const long double rounded = single ? static_cast<float>(wanted) : static_cast<double>(wanted);
-  if (!std::isfinite(got) || !std::isfinite(rounded)) {
+  if (!std::isfinite(got) || !std::isfinite(wanted)) {
     return got == rounded || (std::isnan(got) && std::isnan(rounded)) ? 0 : kInf;
   }
   const double smallest_normal =

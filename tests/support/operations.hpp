@@ -20,7 +20,7 @@ Var build(const std::string& name, const sx::Vars& operands);
 Accuracy accuracy_of(const std::string& name);
 
 /// The distance in units of the last place of `dtype`. NaN and infinities are at 0 from themselves and
-/// infinitely far from all else.
+/// infinitely far from all else, except that an infinity also matches a number that rounds to it.
 double ulps_between(long double got, long double wanted, DType dtype, double smallest_scale);
 
 }  // namespace tests
