@@ -204,11 +204,28 @@ HELPER V log1p(V x) {
 
 // ---- Sine and cosine ----
 
+long double long_sin(long double) asm("sinl") __attribute__((const));
+long double long_cos(long double) asm("cosl") __attribute__((const));
+
+/// glibc reduces a large double to within 2^-93, which is not enough right next to a zero.
+template <bool Cosine, class V>
+HELPER V library_sine(V x) {
+  const V y = Cosine ? library_cos(x) : library_sin(x);
+  if constexpr (!kIsSingle<V>) {
+    const Mask<V> is_rough = (fabs(y) < 0x1p-36) & (fabs(x) > 0x1p20);
+    if (__builtin_expect(any_lane(is_rough), 0))
+      return is_rough ? from_lanes<V>(
+                            [&](int lane) { return f64(Cosine ? long_cos(x[lane]) : long_sin(x[lane])); })
+                      : y;
+  }
+  return y;
+}
+
 /// Singles go through the library's doubles, which stay quick for far larger arguments.
 template <bool Cosine, class T>
 static __attribute__((noinline, cold)) Register<T> sine_of_large(Register<T> x) {
   if constexpr (sizeof(T) == 8) {
-    return Cosine ? library_cos(x) : library_sin(x);
+    return library_sine<Cosine>(x);
   } else {
     using Half = Vector<f32, kLanes<Register<f64>>>;
     Half halves[2];
@@ -258,7 +275,7 @@ HELPER V sine(V x) {
   const Mask<V> is_left = (size > limit) & (size < __builtin_inff());
   return is_left ? front_of<V>(sine_of_large<Cosine, Element<V>>(fill_register(is_left ? x : V{}))) : y;
 #else
-  return Cosine ? library_cos(x) : library_sin(x);
+  return library_sine<Cosine>(x);
 #endif
 }
 

@@ -86,14 +86,31 @@ HELPER f64 inverse_erf(f64 x) {
   return copysign(y, x);
 }
 
-/// Reflected to the positive side, stepped up past 10, then by the asymptotic series.
+/// 1 / r - pi cot(pi r), for r within 1/2 of 0, by Lambert's continued fraction.
+HELPER f64 cotangent_deficit(f64 r) {
+  const f64 z = kPi * r;
+  f64 above = 25, below = 1;
+  for (int k = 23; k > 1; k -= 2) {
+    const f64 next = k * above - z * z * below;
+    below = above;
+    above = next;
+  }
+  return kPi * z * below / above;
+}
+
+/// Reflected to the positive side, stepped up past 10, then by the asymptotic series. The reflection's pole
+/// cancels a logarithm of up to 36, so the leading part of each is kept exact and apart.
 HELPER f64 digamma(f64 x) {
   if (x == 0) return -1 / x;
-  f64 correction = 0;
+  f64 pole = 0, correction = 0;
+  int binade = 0;
   if (x < 0) {
     if (x == floor(x)) return f64_from_bits(0x7ff8000000000000u);
-    correction = kPi / tan(kPi * (x - rint(x)));
+    const f64 r = x - rint(x);
+    pole = x < -1 ? rint(1 / r) : 1 / r;
+    correction = (x < -1 ? (1 - pole * r) / r : 0) - cotangent_deficit(r);
     x = 1 - x;
+    binade = int(log2(x));
   }
   // The small terms come first, so that they are not rounded against the large ones.
   const int steps = x < 10 ? int(11 - x) : 0;
@@ -105,7 +122,8 @@ HELPER f64 digamma(f64 x) {
       s *
       (1.0 / 12 -
        s * (1.0 / 120 - s * (1.0 / 252 - s * (1.0 / 240 - s * (1.0 / 132 - s * (691.0 / 32760 - s / 12))))));
-  return log(x) - (0.5 / x + series) - passed - correction;
+  const f64 rest_of_log = log(x * f64_from_bits(u64(1023 - binade) << 52)) + binade * 0x1.a39ef35793c76p-33;
+  return (binade * 0x1.62e42feep-1 - pole) + (rest_of_log - (0.5 / x + series) - passed - correction);
 }
 
 /// The sum of (q + k)^-s over k >= 0, for q > 0: the first terms, then Euler and Maclaurin's series.

@@ -143,6 +143,30 @@ T log2(T x) {
     return std::log2(x);
 }
 
+/// glibc reduces a large double to within 2^-93, which is not enough right next to a multiple of pi / 2.
+template <class T>
+auto as_angle(T x) {
+  if constexpr (ComplexType<T>)
+    return x;
+  else
+    return static_cast<long double>(x);
+}
+
+template <class T>
+T sin(T x) {
+  return static_cast<T>(std::sin(as_angle(x)));
+}
+
+template <class T>
+T cos(T x) {
+  return static_cast<T>(std::cos(as_angle(x)));
+}
+
+template <class T>
+T tan(T x) {
+  return static_cast<T>(std::tan(as_angle(x)));
+}
+
 template <class T>
 T rint(T x) {
   if constexpr (ComplexType<T>)

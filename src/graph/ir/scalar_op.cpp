@@ -123,9 +123,9 @@ constexpr ScalarOp kOps[] = {
    .reference = over<kReals>([](long double x) { return static_cast<double>(1 / (1 + std::exp(-x))); })},
   {.op = Op::softplus, .name = "softplus", .cost = 50, .reference = over<kReals>([](auto x) { return ref::logaddexp(x, 0); })},
 
-  {.op = Op::sin, .name = "sin", .cost = 25, .reference = over<kInexact>([](auto x) { return std::sin(x); })},
-  {.op = Op::cos, .name = "cos", .cost = 25, .reference = over<kInexact>([](auto x) { return std::cos(x); })},
-  {.op = Op::tan, .name = "tan", .cost = 35, .reference = over<kInexact>([](auto x) { return std::tan(x); })},
+  {.op = Op::sin, .name = "sin", .cost = 25, .reference = over<kInexact>([](auto x) { return ref::sin(x); })},
+  {.op = Op::cos, .name = "cos", .cost = 25, .reference = over<kInexact>([](auto x) { return ref::cos(x); })},
+  {.op = Op::tan, .name = "tan", .cost = 35, .reference = over<kInexact>([](auto x) { return ref::tan(x); })},
   {.op = Op::asin, .name = "asin", .cost = 30, .reference = over<kInexact>([](auto x) { return std::asin(x); })},
   {.op = Op::acos, .name = "acos", .cost = 30, .reference = over<kInexact>([](auto x) { return std::acos(x); })},
   {.op = Op::atan, .name = "atan", .cost = 30, .reference = over<kInexact>([](auto x) { return std::atan(x); })},
