@@ -31,6 +31,7 @@ symx_embed(sort_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/sort.cu
 symx_embed(batch_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/batch.cuh)
 symx_embed(lu_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/lu.cuh)
 symx_embed(strided_kernel ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/strided.cuh)
+symx_embed(fetch_kernel ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/fetch.ptx)
 symx_embed(signature_probe ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/signature.cuh)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)

@@ -28,6 +28,17 @@ TEST_P(HostCopies, LargeCopiesKeepEveryElementAndLetGoOfTheHostsMemory) {
   }
 }
 
+TEST_P(HostCopies, SmallResultsOfEveryLengthComeBackWhole) {
+  const Var x = sx::vector<std::uint8_t>("x");
+  const auto f = sx::function({x}, x + 1);
+  for (int count = 1100; count >= 0; count -= count > 1030 || count < 1020 ? 5 : 1) {
+    std::vector<std::uint8_t> bytes(count), wanted(count);
+    std::iota(bytes.begin(), bytes.end(), count);
+    std::iota(wanted.begin(), wanted.end(), count + 1);
+    EXPECT_EQ(f(bytes).to_vector<std::uint8_t>(), wanted);
+  }
+}
+
 TEST_P(HostCopies, ThreadsCopyAtOnce) {
   const sx::Device device = sx::current_device();
   std::vector<std::jthread> threads;

@@ -145,8 +145,7 @@ std::vector<std::string> DiskCache::compilers(const std::string& kind,
 std::string DiskCache::describe_miss(std::string_view target) const {
   return fmt::format(
       "the cache '{}' {} for {}. Warm it where there is a compiler, with `symx compile` or "
-      "Function::compile, "
-      "for these shapes and with the same flags on both machines",
+      "Function::compile, for these shapes and with the same flags on both machines",
       wanted_.string(),
       folder_.empty() ? "is absent or open to others, so it has no kernels" : "lacks this call's kernels",
       target);

@@ -11,7 +11,7 @@ Var assert_that(In value, In condition, std::string_view message) {
   // Hidden from the planner, which would otherwise make a plan for each value of a scalar input in it.
   const Var holds = make_node(Opaque{}, {convert_to(condition.var(), DType::boolean)});
   return make_node(Require{failure_at<ValueError>(OriginScope::current(), complaint)},
-                   {convert_to(value.var(), value.var().dtype()), holds});
+                   {as_strong(value.var()), holds});
 }
 
 }  // namespace symx

@@ -50,7 +50,7 @@ UserOp make_print_op(std::string label) {
 
 Var debug_print(In value, std::string_view label) {
   const OriginScope scope("debug_print", value);
-  const Var x = convert_to(value.var(), value.var().dtype());
+  const Var x = as_strong(value.var());
   const Vars arrays = concatenated(Vars{x, literal(Scalar(true))}, OpenBody::indices());
   const Var printed = make_routine(
       {.kind = RoutineSpec::kUserOp,

@@ -75,9 +75,8 @@ void compare(const std::vector<Heard>& every) {
     };
     if (other.action != first.action) {
       fail<ValueError>(
-          "the ranks disagree about what comes next: {} on rank 0, but {} on rank {}. Every rank must build "
-          "the "
-          "same collectives, and take the same steps in a loop that has any.",
+          "the ranks disagree about what comes next: {} on rank 0, but {} on rank {}. Every rank must "
+          "build the same collectives, and take the same steps in a loop that has any.",
           told(first), told(other), rank);
     }
     if (other.dtype != first.dtype)

@@ -19,7 +19,6 @@ Collective issue(Collective::Kind kind, const Group& ranks, int to = kNobody, in
   return {.kind = kind, .ranks = ranks, .parts = {{++next_ticket, to, from}}};
 }
 
-Var strong(const Var& x) { return convert_to(x, x.dtype()); }
 /// In the dtype that `sum` gives.
 Var as_terms(const Var& x) { return cast(x, sum(x).dtype()); }
 
@@ -80,7 +79,7 @@ Var halo_along(const Group& ranks, const Var& block, int axis, std::int64_t widt
 
 Var all_reduce(const Group& ranks, In x, Reduction reduction) {
   const OriginScope scope("all_reduce", x);
-  const Var own = strong(x.var());
+  const Var own = as_strong(x.var());
   if (reduction >= Reduction::max)
     return extreme(ranks, own, reduction == Reduction::max ? Combine::max : Combine::min);
   if (reduction == Reduction::sum) return combined(ranks, as_terms(own), Combine::sum);
@@ -91,7 +90,7 @@ Var broadcast(const Group& ranks, In x, int root) {
   const OriginScope scope("broadcast", x);
   if (root < 0 || root >= ranks->size)
     reject<ValueError>("there is no rank {}: the communicator has {}, numbered from 0.", root, ranks->size);
-  return make_collective(issue(Collective::kBroadcast, ranks, kNobody, root), strong(x.var()),
+  return make_collective(issue(Collective::kBroadcast, ranks, kNobody, root), as_strong(x.var()),
                          extents_of(x.var()));
 }
 
@@ -118,7 +117,7 @@ Var reduce_scatter(const Group& ranks, In x) {
 Var shift(const Group& ranks, In x, Neighbours neighbours) {
   const OriginScope scope("shift", x);
   return make_collective(issue(Collective::kShift, ranks, neighbours.after, neighbours.before),
-                         strong(x.var()), extents_of(x.var()));
+                         as_strong(x.var()), extents_of(x.var()));
 }
 
 Var with_halo(const Group& ranks, In block, std::span<const Neighbours> axes,

@@ -78,18 +78,17 @@ void in_parallel(std::int64_t count, int threads,
                  const std::function<void(std::int64_t, std::int64_t)>& work) {
   const std::int64_t shares = std::min<std::int64_t>(count, threads);
   if (shares <= 1) return work(0, count);
-  std::vector<std::exception_ptr> errors(shares);
+  std::exception_ptr error;
 #pragma omp parallel for num_threads(shares) schedule(static)
   for (std::int64_t share = 0; share < shares; ++share) {
     try {
       work(count * share / shares, count * (share + 1) / shares);
     } catch (...) {
-      errors[share] = std::current_exception();
+#pragma omp critical(symx_error)
+      error = std::current_exception();
     }
   }
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
+  if (error) std::rethrow_exception(error);
 }
 
 }  // namespace symx

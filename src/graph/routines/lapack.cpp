@@ -137,18 +137,6 @@ class Lapack {
   std::vector<int> integers_;
 };
 
-/// OpenBLAS's OpenMP build takes its threads from OpenMP.
-class ThreadLimit {
- public:
-  explicit ThreadLimit(int threads) { omp_set_num_threads(threads); }
-  ThreadLimit(const ThreadLimit&) = delete;
-  ThreadLimit& operator=(const ThreadLimit&) = delete;
-  ~ThreadLimit() { omp_set_num_threads(before_); }
-
- private:
-  int before_ = omp_get_max_threads();
-};
-
 }  // namespace
 
 void run_lapack(const RoutineCall& call, Addresses addresses, int threads) {

@@ -10,6 +10,7 @@
 // NOLINTEND(readability-identifier-naming)
 #include <cblas.h>
 #include <lapacke.h>
+#include <omp.h>
 
 #include "core/scalar.hpp"
 
@@ -34,5 +35,17 @@ auto blas_scalar(const T& scalar) {
   else
     return scalar;
 }
+
+/// OpenBLAS's OpenMP build takes its threads from OpenMP.
+class ThreadLimit {
+ public:
+  explicit ThreadLimit(int threads) { omp_set_num_threads(threads); }
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+  ~ThreadLimit() { omp_set_num_threads(before_); }
+
+ private:
+  int before_ = omp_get_max_threads();
+};
 
 }  // namespace symx

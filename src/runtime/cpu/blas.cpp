@@ -1,8 +1,6 @@
 // Matrix products on the CPU, by OpenBLAS.
 #include "runtime/cpu/blas.hpp"
 
-#include <omp.h>
-
 #include <cstring>
 
 #include "graph/routines/lapack.hpp"
@@ -65,15 +63,14 @@ void run_gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& se
   // builds keep threads of their own, and are best called from one.
   if (threads > 1 && entries >= 4 * std::int64_t{threads} &&
       (in_tiles || openblas_get_parallel() == OPENBLAS_OPENMP)) {
-#pragma omp parallel for num_threads(threads) schedule(static)
-    for (std::int64_t entry = 0; entry < entries; ++entry) multiply_entry(entry, 1);
-    return;
+    const auto multiply_some = [&](std::int64_t first, std::int64_t end) {
+      for (std::int64_t entry = first; entry < end; ++entry) multiply_entry(entry, 1);
+    };
+    return in_parallel(entries, threads, std::cref(multiply_some));
   }
-  const int before = omp_get_max_threads();
-  omp_set_num_threads(threads);
+  const ThreadLimit limit(threads);
   for (std::int64_t entry = 0; entry < entries; ++entry)
     multiply_entry(entry, thread_count(threads, work, settings));
-  omp_set_num_threads(before);
 }
 
 }  // namespace symx::cpu

@@ -145,8 +145,7 @@ std::string through_cache(const Request& given, int compute_capability, const Se
   }
   fail<DeviceError>(
       "NVRTC (libnvrtc.so.13 or .12) was not found, and {}. Or install the CUDA Toolkit, or put its "
-      "libraries in "
-      "LD_LIBRARY_PATH.",
+      "libraries in LD_LIBRARY_PATH.",
       cache.describe_miss(fmt::format("gpu_arch=sm_{}", compute_capability)));
 }
 

@@ -15,6 +15,12 @@ constexpr std::int64_t kLeastPipelinedBytes = 1 << 20;
 constexpr std::int64_t kStopBytes = 16 << 20;
 constexpr std::int64_t kShareBytes = 128 << 10;  // for one thread
 constexpr std::int64_t kMostThreads = 12;        // more only get in each other's way
+constexpr std::int64_t kMostFetchedBytes = 1024;
+/// The driver takes some milliseconds to compile the kernel, which a short program would not win back.
+constexpr std::int64_t kDownloadsBeforeFetching = 64;
+constexpr std::string_view kFetchKernel =
+#include "embedded/fetch_kernel.inc"
+    ;
 
 std::byte* allocate_pinned(const Queue& queue, std::int64_t bytes) {
   const ContextScope scope(queue.context());
@@ -117,7 +123,23 @@ void Courier::upload(std::byte* to, const std::byte* from_host, std::int64_t byt
   }
 }
 
+// Waiting for a kernel and then the copy engine takes 20 us on an H200, but for two kernels 12.6.
+bool Courier::fetch_by_kernel(std::byte* to_host, const std::byte* from, std::int64_t bytes) {
+  if (bytes == 0 || bytes > kMostFetchedBytes) return false;
+  if (LoadedModule module = nullptr; ++small_downloads_ == kDownloadsBeforeFetching &&
+                                     driver().load_module(&module, std::string(kFetchKernel).c_str()) == 0 &&
+                                     driver().find_kernel(&fetcher_, module, "fetch") == 0)
+    mailbox_ = allocate_pinned(queue_, kMostFetchedBytes);
+  if (mailbox_ == nullptr) return false;
+  std::array<void*, 2> arguments{static_cast<void*>(&mailbox_), static_cast<void*>(&from)};
+  driver().check(driver().launch(fetcher_, 1, 1, 1, bytes, 1, 1, 0, queue_.stream(), arguments.data(), nullptr), "copy from the GPU");
+  wait_for(queue_.stream());
+  std::memcpy(to_host, mailbox_, bytes);
+  return true;
+}
+
 void Courier::download(std::byte* to_host, const std::byte* from, std::int64_t bytes) {
+  if (fetch_by_kernel(to_host, from, bytes)) return;
   const auto fetch = [&](std::byte* target, const std::byte* source, std::int64_t count) {
     driver().check(driver().download(target, source, count, queue_.stream()), "copy from the GPU");
   };

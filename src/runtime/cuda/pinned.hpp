@@ -58,9 +58,14 @@ class Courier {
 
   /// False if there is no memory for them.
   bool has_stops();
+  /// For a few bytes. False if it has done nothing.
+  bool fetch_by_kernel(std::byte* to_host, const std::byte* from, std::int64_t bytes);
 
   Queue& queue_;
   std::array<Stop, 2> stops_;
+  std::int64_t small_downloads_ = 0;
+  KernelHandle fetcher_ = nullptr;
+  std::byte* mailbox_ = nullptr;
 };
 
 }  // namespace symx::cuda

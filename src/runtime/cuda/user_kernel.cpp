@@ -106,7 +106,8 @@ const GpuModule& UserKernel::load(const Gpu& gpu, std::int64_t shared_bytes) {
         std::vector<NamedBinary>{{compiled_.binary, {compiled_.symbols[0]}}}, gpu.queue);
   if (shared_bytes > allowed_shared_bytes_) {
     const ContextScope scope(gpu.queue.context());
-    if (driver().set_kernel_attribute(module_->kernel(0), kMostDynamicSharedBytes,
+    if (shared_bytes > attribute_of(gpu.backend.memory().device().ordinal(), kMostSharedBytes) ||
+        driver().set_kernel_attribute(module_->kernel(0), kMostDynamicSharedBytes,
                                       static_cast<int>(shared_bytes)) != 0)
       fail<ValueError>("the kernel {} cannot have {} bytes of shared memory on this GPU.", name_,
                        shared_bytes);

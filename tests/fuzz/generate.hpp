@@ -1,0 +1,12 @@
+// Makes random programs.
+#pragma once
+
+#include "fuzz/oracle.hpp"
+
+namespace fuzz {
+
+Program generate(std::uint64_t seed);
+/// Some leaves and then one statement, or nothing if no suitable operands were found.
+std::optional<Program> generate_example(const Operation& operation, std::uint64_t seed);
+
+}  // namespace fuzz
