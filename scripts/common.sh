@@ -6,7 +6,7 @@ build=$root/build
 library_packages=(g++ cmake ninja-build pkg-config libfmt-dev libxxhash-dev libboost-dev libopenblas-openmp-dev
   liblapacke-dev libzip-dev nlohmann-json3-dev libdlpack-dev libcli11-dev libfftw3-single3 libfftw3-double3)
 test_packages=(libgtest-dev libgmock-dev librandom123-dev libeigen3-dev gfortran python3-numpy
-  libopenmpi-dev openmpi-bin)
+  libopenmpi-dev openmpi-bin locales)
 
 have_command() { command -v "$1" >/dev/null; }
 
