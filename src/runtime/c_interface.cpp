@@ -1,4 +1,6 @@
 // The C interface, over the public C++ one.
+#include <pthread.h>
+
 #include "core/array.hpp"
 #include "core/error.hpp"
 #include "core/support.hpp"
@@ -18,8 +20,17 @@ namespace {
 static_assert(SYMX_MAX_RANK == kMaxRank &&
               SYMX_COMPLEX128 - SYMX_BOOL == static_cast<int>(DType::complex128));
 
-// NOLINTNEXTLINE(bugprone-throwing-static-initialization): an empty string allocates nothing
-thread_local std::string last_error;
+/// Unlike a thread_local's, its destructor does not run at exit, so the program's exit handlers can still use
+/// it.
+std::string& last_error() {
+  static const pthread_key_t kKey = [] {
+    pthread_key_t key = 0;
+    pthread_key_create(&key, [](void* text) { delete static_cast<std::string*>(text); });
+    return key;
+  }();
+  if (pthread_getspecific(kKey) == nullptr) pthread_setspecific(kKey, new std::string);
+  return *static_cast<std::string*>(pthread_getspecific(kKey));
+}
 
 template <class E, class... Others>
 symx_status status_of(const std::exception& error, int status = SYMX_TYPE_ERROR) {
@@ -34,7 +45,7 @@ symx_status guarded(const F& action) {
     action();
     return SYMX_OK;
   } catch (const std::exception& error) {
-    last_error = error.what();
+    last_error() = error.what();
     return status_of<TypeError, ShapeError, IndexError, ValueError, NumericError, DeviceError, CompileError,
                      IoError>(error);
   }
@@ -108,7 +119,7 @@ Shared find_shared(const symx_function* function, const char* name) {
 using symx::guarded;
 using symx::required;
 
-const char* symx_last_error() { return symx::last_error.c_str(); }
+const char* symx_last_error() { return symx::last_error().c_str(); }
 
 symx_status symx_load(const char* path, const char* flags, int options, symx_function** function) {
   return guarded([&] {

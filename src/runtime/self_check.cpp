@@ -51,9 +51,9 @@ std::span<const Var> certain_operands(const Node& node) {
 
 /// Bisects the ancestors of a bad result, by making some of them the results of other functions. That changes
 /// what is fused, so a fault may vanish. It is then put down to the earliest node that still shows it.
-class Search {
+class Bisection {
  public:
-  Search(const CheckedCall& call, Difference known) : call_(call), first_(std::move(known)) {}
+  Bisection(const CheckedCall& call, Difference known) : call_(call), first_(std::move(known)) {}
 
   Difference run() {
     try {
@@ -155,7 +155,7 @@ void check_results(const CheckedCall& call, Values compiled) {
     if (!of_result) continue;
     // The other ranks would have to take part in a search.
     const auto [var, element, got, wanted] =
-        call.agreement != nullptr ? *of_result : Search(call, *of_result).run();
+        call.agreement != nullptr ? *of_result : Bisection(call, *of_result).run();
     fail_at<NumericError>(node_of(var).origin,
                           "element {} of {} is {} when compiled, but {} when interpreted. It is the first "
                           "node found to differ.",

@@ -14,9 +14,9 @@ class Generator {
  public:
   explicit Generator(std::uint64_t seed) : random_(seed), most_elements_(one_of<int>({60, 600, 600, 6000, 20000})) {}
 
-  Program whole() {
+  Program whole(int most_operations) {
     int last = add_leaf(any_shape(), any_dtype());
-    for (int left = between(3, 9); left > 0; --left)
+    for (int left = between((most_operations + 2) / 3, most_operations); left > 0; --left)
       last = grow(chance(0.7) ? last : any_statement(), 0).value_or(last);
     choose_results();
     choose_conditions();
@@ -210,7 +210,7 @@ class Generator {
 
 }  // namespace
 
-Program generate(std::uint64_t seed) { return Generator(seed).whole(); }
+Program generate(std::uint64_t seed, int most_operations) { return Generator(seed).whole(most_operations); }
 
 std::optional<Program> generate_example(const Operation& operation, std::uint64_t seed) { return Generator(seed).example(operation); }
 

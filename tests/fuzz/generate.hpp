@@ -5,7 +5,8 @@
 
 namespace fuzz {
 
-Program generate(std::uint64_t seed);
+/// An operation with a body counts once.
+Program generate(std::uint64_t seed, int most_operations);
 /// Some leaves and then one statement, or nothing if no suitable operands were found.
 std::optional<Program> generate_example(const Operation& operation, std::uint64_t seed);
 

@@ -17,6 +17,7 @@ namespace {
 struct Request {
   std::uint64_t first = 1;
   std::uint64_t count = 100;
+  int most_operations = 9;
   std::filesystem::path folder = ".";
   std::filesystem::path examples;
   bool forks = false;
@@ -52,7 +53,7 @@ int hunt(const Request& request) {
   std::size_t statements = 0;
   for (std::uint64_t seed = request.first; seed < request.first + request.count; ++seed) {
     std::snprintf(last_words.data(), last_words.size(), "seed %s: it crashed. --fork will shrink it.\n", std::to_string(seed).c_str());
-    Program program = generate(seed);
+    Program program = generate(seed, request.most_operations);
     statements += program.statements.size();
     if (trial(program).empty()) continue;
     ++failures;
@@ -97,6 +98,7 @@ int main(int argc, char** argv) try {
   CLI::App app("Compiles random programs, checks their results, and shrinks each that fails to a C++ file.");
   app.add_option("--seed", request.first, "The first program's");
   app.add_option("--count", request.count, "Of programs, or of examples for each operation");
+  app.add_option("--size", request.most_operations, "The most operations in a program")->check(CLI::Range(1, 100));
   app.add_option("--folder", request.folder, "For the files")->check(CLI::ExistingDirectory);
   app.add_flag("--fork", request.forks, "Try each in a child process, to shrink a crash or a hang");
   app.add_flag("!--no-shrink", request.shrinks, "Print failures as they are");

@@ -100,6 +100,7 @@ class Oracle {
     if (statement.operation == nullptr) return of_leaf(statement);
     const std::vector<Value> operands = collect(statement.operands, [&](int id) { return earlier[id]; });
     const Operation& operation = *statement.operation;
+    require_bounds_on_host(statement);
     if (operation.role == Operation::kPlain) {
       Value result = measured(interpreted(program_.build(statement, inputs_for(statement.operands, earlier))));
       result.error = error_of(operation, operands, result);
@@ -111,6 +112,13 @@ class Oracle {
   }
 
  private:
+  /// Here every operand is an input, but in the program only an input can place a slice.
+  void require_bounds_on_host(const Statement& statement) const {
+    if (statement.operation->code.find("slice(cast") == std::string_view::npos) return;
+    const Statement& bound = program_.statements[statement.operands[1]];
+    require(bound.operation == nullptr && bound.source < Statement::kShared && !contains(parameters_, statement.operands[1]));
+  }
+
   void spend(std::int64_t work) { require((work_ += work) < kMostWork); }
 
   /// They are bound to those values at the next interpretation.
@@ -156,6 +164,7 @@ class Oracle {
   Value of_derivative(const Statement& statement, const std::vector<Value>& earlier) {
     std::vector<int> outside = program_.needed_by(statement.inputs());
     const std::vector<int> inside = program_.body_of(statement);
+    for (const int id : inside) require_bounds_on_host(program_.statements[id]);
     std::erase_if(outside, [&](int id) { return contains(inside, id); });
     for (const int id : outside) require(is_exact(earlier[id]));
     double error = 0;
@@ -174,6 +183,7 @@ class Oracle {
   Value apply_body(const Statement& statement, std::vector<Value> values, const Value& a, const Value& b) {
     require(have_same_type(a.array, values[statement.operands[0]].array) && have_same_type(b.array, values[statement.operands[1]].array));
     require(is_exact(a));
+    parameters_ = concatenated(parameters_, statement.operands);
     values[statement.operands[0]] = a;
     values[statement.operands[1]] = b;
     for (const int id : program_.body_of(statement)) values[id] = value_of(program_.statements[id], values);
@@ -216,6 +226,7 @@ class Oracle {
 
   const Program& program_;
   std::int64_t work_ = 0;
+  std::vector<int> parameters_;  // the statements that a body's arguments have replaced
   Vars variables_;
   std::vector<Array> arrays_;
 };

@@ -39,6 +39,10 @@ const Shape* common_shape(const Vars& operands) {
   return common;
 }
 
+void limit_rank(std::size_t rank) {
+  if (rank > kMaxRank) reject<ValueError>("rank {} is above the limit of {}.", rank, kMaxRank);
+}
+
 bool follows_from_host_values(const Node& node) {
   if (!node.shape.empty()) return false;
   if (node.as<Input>() != nullptr || node.as<Literal>() != nullptr || node.as<Extent>() != nullptr)
@@ -109,12 +113,13 @@ const Origin& OriginScope::current() { return current_origin; }
 
 Node::Node(Primitive what, Vars from)
     : serial(next_serial++), operands(from), primitive(std::move(what)), origin(current_origin) {
+  // A rule's cost grows with the square of the rank.
+  if (is_one_of<Broadcast, Reshape>()) limit_rank(from.size() - 1);
   StaticShapes scope;
   dtype = std::visit([&](const auto& p) { return p.dtype(from); }, primitive);
   const Shape* plain = is_one_of<Map>() ? common_shape(from) : nullptr;
   shape = plain != nullptr ? *plain : values_of(scope.infer(*this));
-  if (shape.size() > kMaxRank)
-    reject<ValueError>("rank {} is above the limit of {}.", shape.size(), kMaxRank);
+  limit_rank(shape.size());
   on_host = follows_from_host_values(*this);
   scopes = scopes_of(*this);
 

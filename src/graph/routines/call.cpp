@@ -69,9 +69,14 @@ void prepare_on_host(const RoutineCall& call) {
 }
 
 void run_on_host(const RoutineCall& call, Addresses addresses, int threads) {
-  if (call.kind() <= kSvd) return run_lapack(call, addresses, threads);
-  if (call.kind() <= kIrfft) return run_fftw(call, addresses, threads);
-  call.kind() == kArgsort ? run_argsort(call, addresses, threads) : run_user_function(call, addresses);
+  if (call.kind() == kUserOp) return run_user_function(call, addresses);
+  try {
+    (call.kind() <= kSvd     ? run_lapack
+     : call.kind() <= kIrfft ? run_fftw
+                             : run_argsort)(call, addresses, threads);
+  } catch (const std::bad_alloc&) {
+    fail_at<DeviceError>(call.origin, "out of memory on cpu: cannot allocate its workspace.");
+  }
 }
 
 void in_parallel(std::int64_t count, int threads,

@@ -9,12 +9,19 @@
 #include <list>
 #include <mutex>
 
+#include "core/headroom.hpp"
 #include "core/memory.hpp"
 #include "core/support.hpp"
 #include "graph/routines/call.hpp"
 
 namespace symx {
 namespace {
+
+// FFTW aborts when it runs out of memory. For each element of a prime length, it takes up to this much to
+// plan and to run.
+constexpr std::int64_t kTableBytes = 160;
+constexpr std::int64_t kBufferBytes = 64;
+constexpr std::int64_t kLongTransform = 1 << 16;  // beside which it costs nothing to ask
 
 constexpr unsigned kEstimate = 1U << 6;
 constexpr std::size_t kMostPlans = 64;
@@ -88,9 +95,10 @@ class Fftw {
       : library_(dlopen(file, RTLD_NOW | RTLD_LOCAL)), prefix_(prefix) {
     if (library_ == nullptr)
       fail<DeviceError>(
-          "Fourier transforms on the CPU need FFTW 3, but {} was not found. "
+          "Fourier transforms on the CPU need FFTW 3, but {} was not found, or there was no memory for it "
+          "({}). "
           "Install {}, or this system's fftw package.",
-          file, package);
+          file, dlerror(), package);
   }
 
   template <class F>
@@ -105,6 +113,7 @@ class Fftw {
     const std::string form = kind == kFromReal ? "dft_r2c" : kind == kToReal ? "dft_c2r" : "dft";
     const auto execute = function<void(void*, void*, void*)>("execute_" + form);
     const auto destroy = function<void(void*)>("destroy_plan");
+    require_headroom(kTableBytes * length + (2 << 20), "FFTW");
     const Dimension dimension{length};
     // Estimating reads neither array.
     const Lines arrays(2, 1);
@@ -121,7 +130,10 @@ class Fftw {
       const std::lock_guard lock(mutex_);
       destroy(old);
     });
-    return [owned, execute](void* from, void* to) { execute(owned.get(), from, to); };
+    return [owned, execute, length](void* from, void* to) {
+      if (length >= kLongTransform) require_headroom(kBufferBytes * length, "FFTW");
+      execute(owned.get(), from, to);
+    };
   }
 
   void* library_;

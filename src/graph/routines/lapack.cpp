@@ -1,8 +1,9 @@
 // Linear algebra on the host, by LAPACK.
 #include "graph/routines/lapack.hpp"
 
-#include <omp.h>
+#include <atomic>
 
+#include "core/headroom.hpp"
 #include "graph/routines/blocked_lu.hpp"
 
 namespace symx {
@@ -139,8 +140,18 @@ class Lapack {
 
 }  // namespace
 
+void require_blas_buffers(int callers) {
+  constexpr std::int64_t kBufferBytes = 129 << 20;
+  static std::atomic<int> granted = 0;
+  const int more = callers - granted;
+  if (more <= 0) return;
+  require_headroom(more * kBufferBytes, "OpenBLAS");
+  granted = callers;
+}
+
 void run_lapack(const RoutineCall& call, Addresses addresses, int threads) {
   const bool shares_entries = call.count >= threads && blas_follows_openmp();
+  require_blas_buffers(shares_entries ? threads : 1);
   const ThreadLimit limit(threads);
   in_parallel(call.count, shares_entries ? threads : 1, [&](std::int64_t first, std::int64_t end) {
     with_type(call.cores[0].dtype, [&]<class T>(T) {

@@ -36,6 +36,9 @@ auto blas_scalar(const T& scalar) {
     return scalar;
 }
 
+/// Before so many threads call OpenBLAS at once. It takes a buffer for each, and tries forever to get it.
+void require_blas_buffers(int callers);
+
 /// OpenBLAS's OpenMP build takes its threads from OpenMP.
 class ThreadLimit {
  public:

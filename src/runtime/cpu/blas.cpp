@@ -61,8 +61,10 @@ void run_gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& se
   };
   // OpenBLAS's OpenMP build takes its threads from OpenMP, and uses one inside a parallel region. Its other
   // builds keep threads of their own, and are best called from one.
-  if (threads > 1 && entries >= 4 * std::int64_t{threads} &&
-      (in_tiles || openblas_get_parallel() == OPENBLAS_OPENMP)) {
+  const bool shares_entries = threads > 1 && entries >= 4 * std::int64_t{threads} &&
+                              (in_tiles || openblas_get_parallel() == OPENBLAS_OPENMP);
+  if (!in_tiles) require_blas_buffers(shares_entries ? threads : 1);
+  if (shares_entries) {
     const auto multiply_some = [&](std::int64_t first, std::int64_t end) {
       for (std::int64_t entry = first; entry < end; ++entry) multiply_entry(entry, 1);
     };
