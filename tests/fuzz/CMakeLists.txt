@@ -5,8 +5,10 @@ target_include_directories(symx_fuzz PRIVATE ..)
 target_link_libraries(symx_fuzz PRIVATE symx_objects CLI11::CLI11)
 target_compile_options(symx_fuzz PRIVATE -O1)
 
-add_test(NAME fuzz COMMAND symx_fuzz --count 100)
+add_test(NAME fuzz COMMAND symx_fuzz --count 100 --size 4)
 set_tests_properties(fuzz PROPERTIES ENVIRONMENT "XDG_CACHE_HOME=${SYMX_TEST_CACHE};OMP_WAIT_POLICY=passive")
+add_test(NAME fuzz_planted_fault COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/planted_fault_test.py
+  $<TARGET_FILE:symx_fuzz> ${CMAKE_CXX_COMPILER} $<TARGET_FILE:symx>)
 
 add_library(symx_parsers_target OBJECT parsers.cpp)
 target_link_libraries(symx_parsers_target PRIVATE symx::symx)
