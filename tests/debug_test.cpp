@@ -35,29 +35,45 @@ TEST_P(Asserts, NameTheirLineAndChangeNoVariable) {
 
 TEST_P(Asserts, FireOnlyInTheStepsBranchesAndLanesThatRun) {
   const Var x = sx::vector<double>("x"), steps = sx::scalar<std::int64_t>("steps");
-  const auto step = [](const Vars& s, const Var&) { return Vars{assert_that(s[0], s[0] < 10, "too large") * 2}; };
+  const auto step = [](const Vars& s, const Var&) {
+    return Vars{assert_that(s[0], s[0] < 10, "too large") * 2};
+  };
   const auto loop = sx::function({x, steps}, sx::repeat(steps, {x}, step));
   EXPECT_TRUE(holds(loop(Doubles{1, 2}, 3), {8, 16}));
   EXPECT_TRUE(holds(loop(Doubles{99}, 0), {99}));
   EXPECT_ERROR(ValueError, loop(Doubles{1, 2}, 4), "too large");
-  const auto root = [](const Vars& s) { return Vars{ifelse(s[0] > -5, sqrt(assert_that(s[0], s[0] >= 0)), 7.0)}; };
+  const auto root = [](const Vars& s) {
+    return Vars{ifelse(s[0] > -5, sqrt(assert_that(s[0], s[0] >= 0)), 7.0)};
+  };
   const auto lanes = sx::function({x}, sx::vmap(root, {x}));
   EXPECT_TRUE(holds(lanes(Doubles{4, -9}), {2, 7}));
   EXPECT_ERROR(ValueError, lanes(Doubles{4, -1}), "assert_that");
-  const auto unreachable = sx::function({steps}, ifelse(steps > 0, steps, assert_that(steps, false, "never")));
+  const auto unreachable =
+      sx::function({steps}, ifelse(steps > 0, steps, assert_that(steps, false, "never")));
   EXPECT_TRUE(holds(unreachable(1), {1}));
   EXPECT_ERROR(ValueError, unreachable(0), "never");
+}
+
+TEST_P(Asserts, DoNotReadWhatASkippedKernelWouldHaveWritten) {
+  const Var x = sx::vector<double>("x"), least = sort(x)(0);
+  const auto f = sx::function({x}, ifelse(sum(x) > 0, assert_that(x, least > 0), -x));
+  // The first call leaves a verdict of false in memory that the second reuses.
+  EXPECT_ERROR(ValueError, f(Doubles{-1, 5}), "assert_that");
+  EXPECT_TRUE(holds(f(Doubles{1, -5}), {-1, 5}));
 }
 
 SUITE_ON_EVERY_BACKEND(Prints);
 
 TEST_P(Prints, AreNeitherMergedNorDropped) {
   const Var x = sx::vector<std::int64_t>("x");
-  const auto f = sx::function({x}, 0 * debug_print(debug_print(x, "twice") + debug_print(x, "twice"), "sum") + debug_print(x));
-  const std::string wanted = "twice: [1 2]\ntwice: [1 2]\nsum: [2 4]\nx: [1 2]\n";
+  const Var y = debug_print(x);
+  const auto f =
+      sx::function({x}, 0 * debug_print(debug_print(y, "twice") + debug_print(y, "twice"), "sum") + x);
+  const std::string wanted = "x: [1 2]\ntwice: [1 2]\ntwice: [1 2]\nsum: [2 4]\n";
   for (const sx::Function& g : {f, f, through_a_file(f)})
     EXPECT_EQ(printed_by([&] { EXPECT_TRUE(holds(g(Longs{1, 2}), {1, 2})); }), wanted);
-  EXPECT_EQ(printed_by([&] { sx::function({x}, debug_print(x), {.flags = "mode=debug"})(Longs{}); }), "x: []\n");
+  EXPECT_EQ(printed_by([&] { sx::function({x}, debug_print(x), {.flags = "mode=debug"})(Longs{}); }),
+            "x: []\n");
 }
 
 TEST_P(Prints, ComeOnceAStepEvenWhereAGradientRunsItAgain) {
@@ -67,18 +83,28 @@ TEST_P(Prints, ComeOnceAStepEvenWhereAGradientRunsItAgain) {
   std::string wanted;
   for (int i = 0; i < 20; ++i) wanted += "s[" + std::to_string(i) + "]: 1.0\n";
   for (const char* flags : {"", "tape_bytes=32"})
-    EXPECT_EQ(printed_by([&] { EXPECT_TRUE(holds(sx::function({x}, slope, {.flags = flags})(1.0), {1 << 20})); }), wanted);
+    EXPECT_EQ(
+        printed_by([&] { EXPECT_TRUE(holds(sx::function({x}, slope, {.flags = flags})(1.0), {1 << 20})); }),
+        wanted);
 }
 
 TEST_P(Prints, ComeOnlyFromTheBranchesAndLanesThatRun) {
   const Var x = sx::vector<std::int64_t>("x");
   const auto branch = [](const Vars& s) { return Vars{ifelse(s[0] > 0, debug_print(s[0], "up"), -s[0])}; };
-  EXPECT_EQ(printed_by([&] { sx::function({x}, sx::vmap(branch, {x}))(Longs{5, -6, 7}); }), "up[0]: 5\nup[2]: 7\n");
+  EXPECT_EQ(printed_by([&] {
+              sx::function({x}, sx::vmap(branch, {x}))(Longs{5, -6, 7});
+            }),
+            "up[0]: 5\nup[2]: 7\n");
   EXPECT_EQ(printed_by([&] { sx::function({x}, branch({sum(x)}))(Longs{5, -6}); }), "");
   const auto count_down = [](const Vars& s) {
-    return sx::while_loop(s, [](const Vars& t) { return t[0] > 0; }, [](const Vars& t) { return Vars{debug_print(t[0], "t") - 1}; });
+    return sx::while_loop(
+        s, [](const Vars& t) { return t[0] > 0; },
+        [](const Vars& t) { return Vars{debug_print(t[0], "t") - 1}; });
   };
-  EXPECT_EQ(printed_by([&] { sx::function({x}, sx::vmap(count_down, {x}))(Longs{1, 2}); }), "t[0, 0]: 1\nt[1, 0]: 2\nt[1, 1]: 1\n");
+  EXPECT_EQ(printed_by([&] {
+              sx::function({x}, sx::vmap(count_down, {x}))(Longs{1, 2});
+            }),
+            "t[0, 0]: 1\nt[1, 0]: 2\nt[1, 1]: 1\n");
 }
 
 SUITE_ON_COMPILED_BACKENDS(DebugMode);
@@ -94,7 +120,8 @@ TEST_P(DebugMode, NamesTheFirstNodeThatDiffers) {
     for (int i = 0; i < 5; ++i) y = sin(y) * w;
     return y;
   };
-  const Var looped = sx::repeat(2, {deep(x)}, [](const Vars& s, const Var&) { return Vars{cos(cancelled(s[0]))}; })[0];
+  const Var looped =
+      sx::repeat(2, {deep(x)}, [](const Vars& s, const Var&) { return Vars{cos(cancelled(s[0]))}; })[0];
   for (const Var& y : {sum(deep(cancelled(deep(x)))), ifelse(sum(x) > 0, looped + 1, x)}) {
     const auto f = sx::function({x}, y, {.updates = {{w, w + 1}}, .flags = "mode=debug,math=fast"});
     EXPECT_ERROR(NumericError, f(Doubles{1, 0}), line(kCancelledLine), "element 1", "nan when interpreted");
@@ -103,11 +130,14 @@ TEST_P(DebugMode, NamesTheFirstNodeThatDiffers) {
 }
 
 TEST_P(DebugMode, FindsAnElementThatWasNeverWritten) {
-  const auto forgetful = [calls = 0](const std::vector<Array>& /*in*/, const std::vector<Array>& out) mutable {
+  const auto forgetful = [calls = 0](const std::vector<Array>& /*in*/,
+                                     const std::vector<Array>& out) mutable {
     if (calls++ > 0) *out[0].data<double>() = 1;
   };
-  const Var y = sx::custom_op({.name = "forgetful", .results = {{DType::float64, {}}}, .host = forgetful}, {})[0];
-  EXPECT_ERROR(NumericError, sx::function({}, y, {.flags = "mode=debug,device=cpu"})(), "forgetful", "nan when compiled");
+  const Var y =
+      sx::custom_op({.name = "forgetful", .results = {{DType::float64, {}}}, .host = forgetful}, {})[0];
+  EXPECT_ERROR(NumericError, sx::function({}, y, {.flags = "mode=debug,device=cpu"})(), "forgetful",
+               "nan when compiled");
 }
 
 TEST_P(DebugMode, AndTheNanGuardAcceptWhatStabilisingMends) {
@@ -122,7 +152,8 @@ TEST_P(DebugMode, AndTheNanGuardAcceptWhatStabilisingMends) {
 TEST(NanGuard, LooksAtEachElementAndInsideLoops) {
   const sx::Flags guarded("mode=nan_guard");
   const Var x = sx::vector<double>("x");
-  EXPECT_ERROR(NumericError, sx::function({x}, sqrt(x))(Doubles{kNan, 4, -1}), "sqrt", "NaN at element 2, from -1");
+  EXPECT_ERROR(NumericError, sx::function({x}, sqrt(x))(Doubles{kNan, 4, -1}), "sqrt",
+               "NaN at element 2, from -1");
   EXPECT_ERROR(NumericError, sx::function({x}, sum(x))(Doubles{kInf, -kInf}), "sum", "NaN");
   EXPECT_TRUE(holds(sx::function({x}, softmax(x))(Doubles{-kInf, 0}), {0, 1}));
   const auto step = [](const Vars& s, const Var&) { return Vars{s[0] * s[0] + 1}; };

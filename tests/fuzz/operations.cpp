@@ -7,14 +7,17 @@ namespace fuzz {
 namespace {
 
 // The code is in parentheses, for the sake of its commas.
-#define OPERATION(role, rounding, weight, code, numpy) \
-  Operation{Operation::role, Rounding::rounding, weight, #code, numpy, \
-   []([[maybe_unused]] const Var& a, [[maybe_unused]] const Var& b, [[maybe_unused]] const Var& c, const Parameters& given, [[maybe_unused]] const Body& f) -> Var { \
-     [[maybe_unused]] const int p = given.p, q = given.q, n = given.n; \
-     [[maybe_unused]] const DType t = given.t; \
-     [[maybe_unused]] const Edge e = given.e; \
-     return code; \
-   }}
+#define OPERATION(role, rounding, weight, code, numpy)                                                  \
+  Operation {                                                                                           \
+    Operation::role, Rounding::rounding, weight, #code, numpy,                                          \
+        []([[maybe_unused]] const Var& a, [[maybe_unused]] const Var& b, [[maybe_unused]] const Var& c, \
+           const Parameters& given, [[maybe_unused]] const Body& f) -> Var {                            \
+          [[maybe_unused]] const int p = given.p, q = given.q, n = given.n;                             \
+          [[maybe_unused]] const DType t = given.t;                                                     \
+          [[maybe_unused]] const Edge e = given.e;                                                      \
+          return code;                                                                                  \
+        }                                                                                               \
+  }
 #define PLAIN(rounding, weight, code, numpy) OPERATION(kPlain, rounding, weight, code, numpy)
 #define WITH_BODY(role, weight, code) OPERATION(role, exact, weight, code, "")
 
@@ -78,6 +81,9 @@ const Operation kOperations[] = {
     PLAIN(moves, 1, (ifelse(a.size() > 9, a, flip(a, p))), "a if a.size > 9 else flip(a, p)"),
     PLAIN(moves, 1, (stop_gradient(a)), "a"),
     PLAIN(exact, 1, (assert_that(a, (a == a) | isnan(a))), "a"),
+    PLAIN(exact, 2, (ifelse(all_of(b > q), assert_that(a, min(b) > q), flip(flip(a, p), p))), ""),
+    PLAIN(exact, 2, (ifelse(all_of(abs(cast(b, DType::int8) / 1) < a.shape(0)), sum(a(cast(b, DType::int8)) > 0), -1)), ""),
+    PLAIN(ring, 1, (custom_jvp(a * 2, {a}, [](const Var&, const Vars& d) { return d[0] * 2; })), ""),
     PLAIN(snaps, 4, (rint(8 * a)), "rint(8 * a)"),
 
     // Elementary functions
@@ -246,9 +252,13 @@ const Operation kOperations[] = {
 };
 // clang-format on
 
-/// The text, with each name and each other character replaced by what `replace` gives for it. Strings are left alone.
-std::string replace_words(std::string_view text, const std::function<std::string(const std::string&)>& replace) {
-  const auto is_letter = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '.'; };
+/// The text, with each name and each other character replaced by what `replace` gives for it. Strings are
+/// left alone.
+std::string replace_words(std::string_view text,
+                          const std::function<std::string(const std::string&)>& replace) {
+  const auto is_letter = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '.';
+  };
   std::string result;
   for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
     end = text[start] == '"' ? text.find('"', start + 1) + 1 : start + 1;
@@ -275,11 +285,12 @@ std::vector<int> Operation::degrees() const {
 
 std::string Operation::spelled(const std::vector<std::string>& operands, const Parameters& parameters) const {
   const std::array edges{"zero", "nearest", "reflect", "wrap"};
-  const std::map<std::string, std::string> values{{"p", std::to_string(parameters.p)},
-                                                  {"q", std::to_string(parameters.q)},
-                                                  {"n", std::to_string(parameters.n)},
-                                                  {"t", name_in_code(parameters.t)},
-                                                  {"e", std::string("Edge::") + edges.at(static_cast<int>(parameters.e))}};
+  const std::map<std::string, std::string> values{
+      {"p", std::to_string(parameters.p)},
+      {"q", std::to_string(parameters.q)},
+      {"n", std::to_string(parameters.n)},
+      {"t", name_in_code(parameters.t)},
+      {"e", std::string("Edge::") + edges.at(static_cast<int>(parameters.e))}};
   return replace_words(code.substr(1, code.size() - 2), [&](const std::string& word) {
     return is_operand(word) ? operands[word[0] - 'a'] : values.contains(word) ? values.at(word) : word;
   });
@@ -290,7 +301,8 @@ std::span<const Operation> operations() { return kOperations; }
 const Operation& snapping() { return *std::ranges::find(kOperations, Rounding::snaps, &Operation::rounding); }
 
 const Operation& fitting(bool has_same_shape) {
-  static const std::array kWays{PLAIN(sums, 0, (b + sum(a)), ""), PLAIN(exact, 0, (cast(fmod(real(a), 5), b.dtype())), "")};
+  static const std::array kWays{PLAIN(sums, 0, (b + sum(a)), ""),
+                                PLAIN(exact, 0, (cast(fmod(real(a), 5), b.dtype())), "")};
   return kWays[has_same_shape ? 1 : 0];
 }
 

@@ -140,9 +140,9 @@ TEST_P(Failures, TheEarliestIsReported) {
     if (is_last()) throw sx::IoError("IoError: no such file.");
   };
   const Var x = sx::scalar<double>("x");
-  const Var sent =
-      broadcast(world(), custom_op({.name = "read", .results = {{DType::float64, {}}}, .host = read}, {x})[0],
-                size() - 1);
+  const Var sent = broadcast(
+      world(), sx::custom_op({.name = "read", .results = {{DType::float64, {}}}, .host = read}, {x})[0],
+      size() - 1);
   EXPECT_ERROR(IoError, sx::function({x}, assert_that(sent, sent > 0))(1.0), "no such file");
 }
 
@@ -152,7 +152,7 @@ TEST_P(Failures, ACallInsideAnotherNeedsItsOwnCommunicator) {
   const auto call = [&](const std::vector<Array>& in, const std::vector<Array>& out) {
     inner.into({out[0]}, in[0]);
   };
-  const Var y = custom_op({.name = "call", .results = {{DType::float64, {}}}, .host = call}, {x})[0];
+  const Var y = sx::custom_op({.name = "call", .results = {{DType::float64, {}}}, .host = call}, {x})[0];
   EXPECT_ERROR(ValueError, sx::function({x}, all_reduce(world(), y))(1.0), "same Communicator");
   EXPECT_EQ(sx::function({x}, all_reduce(line(true), y))(1.0).item<double>(), size() * size());
 }

@@ -22,6 +22,7 @@ std::vector<Conditions> find_conditions(const SizedGraph& graph) {
                    [](const SizedNode& node) { return node.is_choice; }))
     return conditions;
   std::vector<bool> is_needed(graph.nodes.size());
+  std::vector<bool> feeds_check(graph.nodes.size());
   for (const SizedGraph::Result& result : graph.results) {
     if (result.node) is_needed[*result.node] = true;
   }
@@ -33,6 +34,10 @@ std::vector<Conditions> find_conditions(const SizedGraph& graph) {
     // positions in memory. So no kernel that writes int64 is skipped, nor what gives a scatter of them its
     // positions.
     const bool may_be_positions = node.dtype == DType::int64;
+    // Nor is the logic skipped by which a check passes where it is not needed.
+    const bool decides_check =
+        (node.is_one_of<sized::Check>() && node.can_fault()) ||
+        (feeds_check[id] && !node.runs_alone() && (may_be_positions || node.dtype == DType::boolean));
     if (may_be_positions && node.is_one_of<sized::Scatter>()) conditions[id].clear();
     for (std::size_t k = 0; k < node.operands.size(); ++k) {
       const NodeId operand = node.operands[k];
@@ -46,8 +51,9 @@ std::vector<Conditions> find_conditions(const SizedGraph& graph) {
       std::sort(own.begin(), own.end());
       conditions[operand] = std::move(own);
       is_needed[operand] = true;
+      if (decides_check) feeds_check[operand] = true;
     }
-    if (may_be_positions) conditions[id].clear();
+    if (may_be_positions || decides_check) conditions[id].clear();
   }
   return conditions;
 }
