@@ -71,8 +71,8 @@ class Assembler {
   }
 
   void add(const Faults& faults) {
-    faults_ = faults.buffer;
     append({faults, {faults.buffer}});
+    faults_ = faults.action == Faults::kClear ? faults.buffer : -1;
     if (faults.action == Faults::kReport) note("  wait for the checks\n");
   }
 
@@ -291,7 +291,7 @@ class Assembler {
   bool explains_;
   Place place_{&program_.steps};
   std::span<const Origin> origins_;     // of the last stage
-  BufferId faults_ = -1;                // once it is cleared
+  BufferId faults_ = -1;                // from its clearing to its report
   std::map<std::string, int> numbers_;  // by text: an unrolled loop repeats a few kernels many times
   std::vector<cuda::Bundle> pending_;
   std::string kernels_;

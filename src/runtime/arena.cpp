@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "core/error.hpp"
 #include "core/support.hpp"
 
 namespace symx {
@@ -45,7 +46,8 @@ class Space {
 
 class Placer {
  public:
-  explicit Placer(const Program& program) : program_(program), offsets_(program.buffers.size(), -1) {}
+  explicit Placer(const Program& program)
+      : program_(program), offsets_(program.buffers.size(), -1), is_freed_(program.buffers.size()) {}
 
   /// A loop's body finds the buffers that outlive a step placed already.
   void place(const std::vector<Instruction>& list) {
@@ -60,6 +62,7 @@ class Placer {
     };
     for (const Instruction& instruction : list) {
       for (const BufferId id : instruction.buffers) {
+        ensure(!is_freed_[id], "a loop uses a buffer that it does not list");
         if (last_use.contains(id) && offsets_[id] < 0) offsets_[id] = space_.take(bytes_of(id));
       }
       if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) {
@@ -70,6 +73,7 @@ class Placer {
         const auto found = last_use.find(id);
         if (found == last_use.end() || found->second != &instruction) continue;
         space_.give_back(offsets_[id], bytes_of(id));
+        is_freed_[id] = true;
         last_use.erase(found);
       }
     }
@@ -80,6 +84,7 @@ class Placer {
  private:
   const Program& program_;
   std::vector<std::int64_t> offsets_;
+  std::vector<bool> is_freed_;
   Space space_;
 };
 

@@ -16,12 +16,14 @@ std::string braced(const Shape& shape) {
 
 std::string statement_text(const Program& program, int id, const std::string& indent) {
   const Statement& statement = program.statements[id];
-  const std::string code = statement.operation->spelled(collect(statement.operands, name_of), statement.parameters);
+  const std::string code =
+      statement.operation->spelled(collect(statement.operands, name_of), statement.parameters);
   if (statement.body < 0) return fmt::format("{}const Var v{} = {};\n", indent, id, code);
   std::string body;
   for (const int inner : program.body_of(statement)) body += statement_text(program, inner, indent + "    ");
   return fmt::format(
-      "{0}const Var v{1} = [&] {{\n{0}  const auto f = [&](const Var& v{2}, const Var& v{3}) {{\n{4}{0}    return v{5};\n{0}  }};\n"
+      "{0}const Var v{1} = [&] {{\n{0}  const auto f = [&](const Var& v{2}, const Var& v{3}) {{\n{4}{0}    "
+      "return v{5};\n{0}  }};\n"
       "{0}  return {6};\n{0}}}();\n",
       indent, id, statement.operands[0], statement.operands[1], body, statement.body, code);
 }
@@ -29,17 +31,20 @@ std::string statement_text(const Program& program, int id, const std::string& in
 std::string leaf_text(const Statement& statement, int id) {
   const Leaf& leaf = statement.leaf;
   const std::string dtype = name_in_code(leaf.dtype);
-  const std::string array = fmt::format("Leaf{{{}, {}, {}, {}, {}}}.array(storage{})", dtype, braced(leaf.shape), leaf.seed, leaf.layout,
-                                        leaf.has_extremes, statement.source == Statement::kResidentInput ? ", current_device()" : "");
+  const std::string array = fmt::format(
+      "Leaf{{{}, {}, {}, {}, {}}}.array(storage{})", dtype, braced(leaf.shape), leaf.seed, leaf.layout,
+      leaf.has_extremes, statement.source == Statement::kResidentInput ? ", current_device()" : "");
   switch (statement.source) {
     case Statement::kShared: return fmt::format("  const Shared v{} = shared({});\n", id, array);
     case Statement::kConstant: return fmt::format("  const Var v{} = constant({});\n", id, array);
     case Statement::kDraw:
-      return fmt::format("  const Var v{} = cast(RandomStream({}).integers(0, 5, {}), {});\n", id, leaf.seed, braced(leaf.shape), dtype);
+      return fmt::format("  const Var v{} = cast(RandomStream({}).integers(0, 5, {}), {});\n", id, leaf.seed,
+                         braced(leaf.shape), dtype);
     default:
       return fmt::format("  const Var v{} = inputs.emplace_back({});\n  arguments.push_back({});\n", id,
-                         statement.source == Statement::kFixedInput ? fmt::format("input({}, {})", dtype, braced(leaf.shape))
-                                                                    : fmt::format("tensor({}, {})", dtype, leaf.shape.size()),
+                         statement.source == Statement::kFixedInput
+                             ? fmt::format("input({}, {})", dtype, braced(leaf.shape))
+                             : fmt::format("tensor({}, {})", dtype, leaf.shape.size()),
                          array);
   }
 }
@@ -49,7 +54,7 @@ int main() {
   const std::vector<Array> compiled = run(kFlags), interpreted = run("mode=reference");
   for (std::size_t i = 0; i < compiled.size(); ++i) {
     const Var got = constant(compiled[i]), wanted = constant(interpreted[i]);
-    const Var is_near = abs(got / 1 - wanted) <= 1e-4 * (1 + abs(wanted / 1));
+    const Var is_near = got.dtype() < DType::float32 ? false : abs(got - wanted) <= 1e-4 * (1 + abs(wanted));
     if (eval(all_of((got == wanted) | is_near | (isnan(got) & isnan(wanted)))).item<bool>()) continue;
     std::cout << "result " << i << " is\n" << compiled[i] << "\nbut when interpreted\n" << interpreted[i] << "\n";
     return 1;
@@ -59,7 +64,9 @@ int main() {
 
 }  // namespace
 
-std::vector<int> Statement::inputs() const { return body < 0 ? operands : concatenated(operands, std::array{body}); }
+std::vector<int> Statement::inputs() const {
+  return body < 0 ? operands : concatenated(operands, std::array{body});
+}
 
 std::vector<int> Program::results() const {
   return concatenated(outputs, collect(updates, [](const auto& update) { return update.second; }));
@@ -87,7 +94,9 @@ std::vector<int> Program::body_of(const Statement& statement) const {
 }
 
 Var Program::build(const Statement& statement, const Vars& earlier) const {
-  const auto operand = [&](std::size_t k) { return k < statement.operands.size() ? earlier[statement.operands[k]] : Var(); };
+  const auto operand = [&](std::size_t k) {
+    return k < statement.operands.size() ? earlier[statement.operands[k]] : Var();
+  };
   const auto body = [&](const Var& a, const Var& b) {
     Vars inside = earlier;
     inside[statement.operands[0]] = a;
@@ -104,20 +113,28 @@ Var draw(const RandomStream& stream, const Leaf& leaf) {
 
 std::string to_cpp(const Program& program) {
   std::string text = "// Build it with -I tests, and link it with symx.\n";
-  if (program.machine != 0) text += "// The fault showed only on a pretended machine, which the fuzzer alone can set up.\n";
+  if (program.machine != 0)
+    text += "// The fault showed only on a pretended machine, which the fuzzer alone can set up.\n";
   if (program.way != Program::kCall)
     text += program.way == Program::kSaved ? "// The fault showed only after save and load_function.\n"
                                            : "// The fault showed only with column-major destinations.\n";
   text += fmt::format(
-      "#include <iostream>\n\n#include \"fuzz/leaf.hpp\"\n\nusing namespace fuzz;\n\nconst char* const kFlags = \"{}\";\n\n"
-      "std::vector<Array> run(const char* flags) {{\n  std::vector<Array> storage, arguments, results;\n  Vars inputs;\n",
+      "#include <iostream>\n\n#include \"fuzz/leaf.hpp\"\n\nusing namespace fuzz;\n\nconst char* const "
+      "kFlags = \"{}\";\n\n"
+      "std::vector<Array> run(const char* flags) {{\n  std::vector<Array> storage, arguments, results;\n  "
+      "Vars inputs;\n",
       program.flags);
-  const std::vector<int> variables = collect(program.updates, [](const auto& update) { return update.first; });
+  const std::vector<int> variables =
+      collect(program.updates, [](const auto& update) { return update.first; });
   for (const int id : program.needed_by(concatenated(program.results(), variables)))
-    text += program.statements[id].operation != nullptr ? statement_text(program, id, "  ") : leaf_text(program.statements[id], id);
-  const auto updates = collect(program.updates, [](const auto& update) { return "{" + list_of({update.first, update.second}) + "}"; });
+    text += program.statements[id].operation != nullptr ? statement_text(program, id, "  ")
+                                                        : leaf_text(program.statements[id], id);
+  const auto updates = collect(program.updates, [](const auto& update) {
+    return "{" + list_of({update.first, update.second}) + "}";
+  });
   text += fmt::format(
-      "  const Outputs outputs = function(inputs, Vars{{{}}}, {{.updates = {{{}}}, .flags = flags}}).call(arguments);\n"
+      "  const Outputs outputs = function(inputs, Vars{{{}}}, {{.updates = {{{}}}, .flags = "
+      "flags}}).call(arguments);\n"
       "  for (std::size_t i = 0; i < outputs.count(); ++i) results.push_back(outputs[i]);\n",
       list_of(program.outputs), join(updates));
   for (const int id : variables) text += fmt::format("  results.push_back(v{}.get_value());\n", id);

@@ -1,6 +1,7 @@
 // The user's own checks.
 #include "graph/ops/build.hpp"
 #include "symx/debug.hpp"
+#include "symx/ops/layout.hpp"
 
 namespace symx {
 
@@ -8,8 +9,10 @@ Var assert_that(In value, In condition, std::string_view message) {
   const OriginScope scope("assert_that", value);
   const std::string complaint =
       message.empty() ? fmt::format("{} does not hold.", describe(condition.var())) : std::string(message);
-  // Hidden from the planner, which would otherwise make a plan for each value of a scalar input in it.
-  const Var holds = make_node(Opaque{}, {convert_to(condition.var(), DType::boolean)});
+  // The planner would decide a scalar: with a plan for each value of an input, and even where only a shape is
+  // needed.
+  Var holds = convert_to(condition.var(), DType::boolean);
+  if (holds.rank() == 0) holds = expand_dims(holds, 0);
   return make_node(Require{failure_at<ValueError>(OriginScope::current(), complaint)},
                    {as_strong(value.var()), holds});
 }

@@ -57,7 +57,8 @@ Var debug_print(In value, std::string_view label) {
        .ranks = collect(arrays, [](const Var& each) { return each.rank(); }),
        .op = std::make_shared<UserOp>(make_print_op(std::string(label.empty() ? x.name() : label)))},
       arrays, {{DType::boolean, {}}})[0];
-  return assert_that(x, printed);
+  return make_node(Require{failure_at<ValueError>(OriginScope::current(), "it has not printed.")},
+                   {x, printed});
 }
 
 }  // namespace symx
