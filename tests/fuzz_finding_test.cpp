@@ -30,5 +30,19 @@ TEST_P(Findings, AnAssertInABranchNotTakenMayLendItsShape) {
   EXPECT_TRUE(holds(sx::function({x}, y.at(2).add(1))(Doubles{1, 2, 3}), {-1, -2, -2}));
 }
 
+// On a GPU the scalar is stored by a first section of the kernel that then reads it.
+TEST_P(Findings, AKernelReadsAScalarOnlyAfterItHasStoredIt) {
+  const Var x = sx::vector<double>("x"), y = rint(8 * cbrt(x));
+  const auto f = sx::function({x}, {y, broadcast_to(y, {5, y.shape(0)})}, {.flags = "poison=true"});
+  EXPECT_TRUE(holds(f(Doubles{8})[1], Doubles(5, 16)));
+}
+
+// A GPU's block has room for more rows than there are, and the idle ones find the reduction's identity.
+TEST_P(Findings, OnlyRowsThatExistCheckTheirIndices) {
+  const Var i = sx::matrix<std::int64_t>("i"), table = sx::vector<double>("table");
+  const auto f = sx::function({i, table}, i + table(max(i, {1}, sx::keepdims)));
+  EXPECT_TRUE(holds(f(Array(Longs(60, 1), {3, 20}), Doubles{10, 20}), Doubles(60, 21)));
+}
+
 }  // namespace
 }  // namespace tests

@@ -54,6 +54,14 @@ auto reports(const std::string& name, int steps) {
                             ", sound draws, own flags\n");
 }
 
+/// CUDA shuts itself down at exit, perhaps before the program's objects end. A call must then throw, and not
+/// crash.
+testing::Matcher<std::string> or_refusal(const testing::Matcher<std::string>& success,
+                                         const std::string& name) {
+  if (!sx::current_device().is_gpu()) return success;
+  return testing::AnyOf(success, testing::ContainsRegex(name + ": (Device|Compile)Error"));
+}
+
 // Its destructor is registered before anything of symx or the driver starts, so it runs after theirs.
 constinit std::optional<Model> global;
 
@@ -68,14 +76,14 @@ TEST_P(Lifetime, MayBeginBeforeMainAndEndAfterIt) {
   if (!role().empty()) return global->step();
   Child child("before main", {{"SYMX_FLAGS", "device=" + GetParam()}});
   EXPECT_TRUE(child.passes());
-  EXPECT_THAT(child.output(), reports("global", 2));
+  EXPECT_THAT(child.output(), or_refusal(reports("global", 2), "global"));
 }
 
 TEST_P(Lifetime, MayEndAfterThatOfAllThatSymxStarted) {
   if (!role().empty()) return global.emplace("global").step();
   Child child("in main", {{"SYMX_FLAGS", "device=" + GetParam()}});
   EXPECT_TRUE(child.passes());
-  EXPECT_THAT(child.output(), reports("global", 1));
+  EXPECT_THAT(child.output(), or_refusal(reports("global", 1), "global"));
 }
 
 TEST_P(Lifetime, MayBeThatOfALocalStatic) {
@@ -85,7 +93,7 @@ TEST_P(Lifetime, MayBeThatOfALocalStatic) {
   }
   Child child("in main", {{"SYMX_FLAGS", "device=" + GetParam()}});
   EXPECT_TRUE(child.passes());
-  EXPECT_THAT(child.output(), reports("local", 1));
+  EXPECT_THAT(child.output(), or_refusal(reports("local", 1), "local"));
 }
 
 TEST_P(Lifetime, MayBeThatOfAThread) {
@@ -125,7 +133,7 @@ TEST_P(Lifetime, OfTheLibrariesReachesPastMain) {
   }
   Child child("in main", {{"SYMX_FLAGS", "device=" + GetParam()}});
   EXPECT_TRUE(child.passes());
-  EXPECT_THAT(child.output(), testing::HasSubstr("at exit: 40600\n"));
+  EXPECT_THAT(child.output(), or_refusal(testing::HasSubstr("at exit: 40600\n"), "at exit"));
 }
 
 TEST(LastErrorOfC, ReachesPastMain) {

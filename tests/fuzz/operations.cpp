@@ -203,6 +203,8 @@ const Operation kOperations[] = {
     PLAIN(ring, 2, (a.at(q).add(cast(b, a.dtype()))), "changed(a, q, saturated(b, a.dtype), add)"),
     PLAIN(exact, 1, (a.at(a > q).set(cast(n, a.dtype()))), "changed(a, a > q, n)"),
     PLAIN(sums, 1, (segment_sum(a, cast(b, DType::int64) % n, n)), ""),
+    PLAIN(ring, 2, (a - take_along_axis(a, argmax(a, p, keepdims), p)), "a - take_along_axis(a, argmax(a, p, keepdims=True), p)"),
+    PLAIN(ring, 2, (b + flatten(a)(min(cast(b, DType::int64) % a.size(), {-1}, keepdims))), "b + ravel(a)[min(saturated(b, int64) % a.size, -1, keepdims=True)]"),
     PLAIN(exact, 2, (sort(a, p)), "sort(a, p)"),
     PLAIN(exact, 2, (argsort(a, p)), "argsort(a, p, kind='stable')"),
     PLAIN(exact, 1, (searchsorted(sort(flatten(a)), b, Side::right)), "searchsorted(sort(ravel(a)), b, 'right')"),

@@ -36,7 +36,9 @@ Value measured(const Array& array, double error = 0) {
 }
 
 bool is_exact(const Value& value) { return value.error == 0; }
-bool have_same_type(const Array& a, const Array& b) { return a.dtype() == b.dtype() && a.shape() == b.shape(); }
+bool have_same_type(const Array& a, const Array& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape();
+}
 
 /// Sums of products, in any order.
 double ring_error(const Operation& operation, const std::vector<Value>& operands, double epsilon) {
@@ -48,11 +50,16 @@ double ring_error(const Operation& operation, const std::vector<Value>& operands
   for (std::size_t k = 0; k < operands.size(); ++k) {
     const Value& x = operands[k];
     // Only products have an operand twice in one term.
-    const int degree = operation.code.find('*') == std::string_view::npos && operation.code.find("matmul") == std::string_view::npos &&
+    const int degree = operation.code.find('*') == std::string_view::npos &&
+                               operation.code.find("matmul") == std::string_view::npos &&
                                operation.code.find("square") == std::string_view::npos
                            ? 1
                            : std::max(2, degrees[k]) - (operands.size() > 1 ? 1 : 0);
-    bound *= std::pow(1 + x.largest + (operation.code.find("arange") != std::string_view::npos ? static_cast<double>(x.array.size()) : 0), degree);
+    bound *= std::pow(
+        1 + x.largest +
+            (operation.code.find("arange") != std::string_view::npos ? static_cast<double>(x.array.size())
+                                                                     : 0),
+        degree);
     grid *= std::pow(x.grid, degree);
     relative += degrees[k] * x.error / (1 + x.largest);
     if (operation.rounding == Rounding::sums) terms = std::max(terms, static_cast<double>(x.array.size()));
@@ -60,7 +67,8 @@ double ring_error(const Operation& operation, const std::vector<Value>& operands
   return relative == 0 && bound * terms * epsilon < grid ? 0 : bound * terms * (relative + epsilon);
 }
 
-double rounding_error(const Operation& operation, const std::vector<Value>& operands, const Value& result, double epsilon) {
+double rounding_error(const Operation& operation, const std::vector<Value>& operands, const Value& result,
+                      double epsilon) {
   double scale = 1 + result.largest;
   for (const Value& x : operands) {
     require(x.is_finite && x.largest < 200);
@@ -78,17 +86,25 @@ void require_no_ties(const Value& x) {
 double error_of(const Operation& operation, const std::vector<Value>& operands, const Value& result) {
   const std::vector<Value> values = concatenated(operands, std::array{result});
   const bool are_exact = std::ranges::all_of(operands, is_exact);
-  const bool has_complex = std::ranges::any_of(values, [](const Value& x) { return is_complex(x.array.dtype()); });
-  require(std::ranges::all_of(values, &Value::is_finite) || operation.rounding == Rounding::moves || (are_exact && !has_complex));
+  const bool has_complex =
+      std::ranges::any_of(values, [](const Value& x) { return is_complex(x.array.dtype()); });
+  require(std::ranges::all_of(values, &Value::is_finite) || operation.rounding == Rounding::moves ||
+          (are_exact && !has_complex));
   double epsilon = 0;
   for (const Value& x : values) epsilon = std::max(epsilon, epsilon_of(x.array.dtype()));
   switch (operation.rounding) {
-    case Rounding::moves: require(std::all_of(operands.begin() + 1, operands.end(), is_exact)); return operands[0].error;
+    case Rounding::moves:
+      require(std::all_of(operands.begin() + 1, operands.end(), is_exact));
+      return operands[0].error;
     case Rounding::snaps: require_no_ties(operands[0]); return 0;
     case Rounding::exact: require(are_exact); return 0;
     case Rounding::ring:
-    case Rounding::sums: return is_inexact(result.array.dtype()) ? ring_error(operation, operands, epsilon) : 0;
-    default: require(are_exact); return is_inexact(result.array.dtype()) ? rounding_error(operation, operands, result, epsilon) : 0;
+    case Rounding::sums:
+      require(are_exact || operation.code.find("cast(") == std::string_view::npos);
+      return is_inexact(result.array.dtype()) ? ring_error(operation, operands, epsilon) : 0;
+    default:
+      require(are_exact);
+      return is_inexact(result.array.dtype()) ? rounding_error(operation, operands, result, epsilon) : 0;
   }
 }
 
@@ -102,13 +118,15 @@ class Oracle {
     const Operation& operation = *statement.operation;
     require_bounds_on_host(statement);
     if (operation.role == Operation::kPlain) {
-      Value result = measured(interpreted(program_.build(statement, inputs_for(statement.operands, earlier))));
+      Value result =
+          measured(interpreted(program_.build(statement, inputs_for(statement.operands, earlier))));
       result.error = error_of(operation, operands, result);
       require(result.largest < 1e30 && result.error < 0.01 * (1 + result.largest));
       return result;
     }
     require(statement.operands[0] != statement.operands[1] && std::ranges::all_of(operands, is_exact));
-    return operation.role == Operation::kDerivative ? of_derivative(statement, earlier) : written_out(statement, operands, earlier);
+    return operation.role == Operation::kDerivative ? of_derivative(statement, earlier)
+                                                    : written_out(statement, operands, earlier);
   }
 
  private:
@@ -116,7 +134,8 @@ class Oracle {
   void require_bounds_on_host(const Statement& statement) const {
     if (statement.operation->code.find("slice(cast") == std::string_view::npos) return;
     const Statement& bound = program_.statements[statement.operands[1]];
-    require(bound.operation == nullptr && bound.source < Statement::kShared && !contains(parameters_, statement.operands[1]));
+    require(bound.operation == nullptr && bound.source < Statement::kShared &&
+            !contains(parameters_, statement.operands[1]));
   }
 
   void spend(std::int64_t work) { require((work_ += work) < kMostWork); }
@@ -137,7 +156,9 @@ class Oracle {
     const Graph graph{variables_, {var}};
     std::vector<Binding> bindings;
     for (const Array& array : arrays_)
-      bindings.push_back({array.shape(), array.rank() == 0 ? std::optional(Scalar::load(view_of(array).data, array.dtype())) : std::nullopt});
+      bindings.push_back({array.shape(), array.rank() == 0
+                                             ? std::optional(Scalar::load(view_of(array).data, array.dtype()))
+                                             : std::nullopt});
     const CallShapes shapes(graph, bindings, false);
     spend(kWorkPerCall);
     for (const Var& each : topological_order({var}, Edges::computed)) {
@@ -145,7 +166,8 @@ class Oracle {
       const std::int64_t size = element_count(values_of(shapes.shape(each)));
       require(size <= kMostElements && each.rank() <= 6);
       std::int64_t depth = 1;
-      if (node.is_one_of<Contract, Routine>() && node.operands[0].rank() > 0) depth += shapes.shape(node.operands[0]).back().value() / 4;
+      if (node.is_one_of<Contract, Routine>() && node.operands[0].rank() > 0)
+        depth += shapes.shape(node.operands[0]).back().value() / 4;
       if (node.is(RoutineSpec::kConvolve)) depth += element_count(values_of(shapes.shape(node.operands[1])));
       spend(size * depth * (node.scopes ? 5 : 1));
     }
@@ -156,8 +178,9 @@ class Oracle {
   static Value of_leaf(const Statement& statement) {
     std::vector<Array> storage;
     const Leaf& leaf = statement.leaf;
-    return measured(statement.source == Statement::kDraw ? eval(draw(RandomStream(leaf.seed), leaf))
-                                                         : packed_copy(view_of(leaf.array(storage)), leaf.dtype));
+    return measured(statement.source == Statement::kDraw
+                        ? eval(draw(RandomStream(leaf.seed), leaf))
+                        : packed_copy(view_of(leaf.array(storage)), leaf.dtype));
   }
 
   /// Its error is put down to the largest of the values on the way.
@@ -172,7 +195,8 @@ class Oracle {
       if (!is_inexact(array.dtype())) return;
       const Value own = measured(array);
       require(own.is_finite);
-      error = std::max(error, 64 * epsilon_of(array.dtype()) * (1 + own.largest) * std::sqrt(static_cast<double>(array.size())));
+      error = std::max(error, 64 * epsilon_of(array.dtype()) * (1 + own.largest) *
+                                  std::sqrt(static_cast<double>(array.size())));
     };
     Value result = measured(interpreted(program_.build(statement, inputs_for(outside, earlier)), observe));
     result.error = error;
@@ -181,7 +205,8 @@ class Oracle {
   }
 
   Value apply_body(const Statement& statement, std::vector<Value> values, const Value& a, const Value& b) {
-    require(have_same_type(a.array, values[statement.operands[0]].array) && have_same_type(b.array, values[statement.operands[1]].array));
+    require(have_same_type(a.array, values[statement.operands[0]].array) &&
+            have_same_type(b.array, values[statement.operands[1]].array));
     require(is_exact(a));
     parameters_ = concatenated(parameters_, statement.operands);
     values[statement.operands[0]] = a;
@@ -196,7 +221,8 @@ class Oracle {
                     std::ranges::max(rows, {}, &Value::error).error);
   }
 
-  Value written_out(const Statement& statement, const std::vector<Value>& operands, const std::vector<Value>& earlier) {
+  Value written_out(const Statement& statement, const std::vector<Value>& operands,
+                    const std::vector<Value>& earlier) {
     const Operation::Role role = statement.operation->role;
     const auto f = [&](const Value& a, const Value& b) { return apply_body(statement, earlier, a, b); };
     const auto next = [&](const Value& a, const Value& b) {
@@ -207,7 +233,8 @@ class Oracle {
     Value state = operands[0];
     if (role == Operation::kLoop || role == Operation::kTwoStates) {
       Value other = operands[1];
-      require(other.array.size() > 0 && (role == Operation::kLoop || have_same_type(state.array, other.array)));
+      require(other.array.size() > 0 &&
+              (role == Operation::kLoop || have_same_type(state.array, other.array)));
       for (int step = 0; step < statement.parameters.n; ++step) {
         const Value before = std::exchange(state, next(state, other));
         if (role == Operation::kTwoStates) other = before;
@@ -246,27 +273,33 @@ Value evaluate(const Program& program, const Statement& statement, const std::ve
 
 std::vector<Value> evaluate(const Program& program) {
   std::vector<Value> values(program.statements.size());
-  const std::vector<int> variables = collect(program.updates, [](const auto& update) { return update.first; });
+  const std::vector<int> variables =
+      collect(program.updates, [](const auto& update) { return update.first; });
   for (const int id : program.needed_by(concatenated(program.results(), variables)))
     values[id] = evaluate(program, program.statements[id], values);
   for (const auto& [variable, next] : program.updates) {
-    require(program.statements[variable].operation == nullptr && program.statements[variable].source == Statement::kShared);
-    require(values[variable].array.dtype() == values[next].array.dtype() && values[variable].array.rank() == values[next].array.rank());
+    require(program.statements[variable].operation == nullptr &&
+            program.statements[variable].source == Statement::kShared);
+    require(values[variable].array.dtype() == values[next].array.dtype() &&
+            values[variable].array.rank() == values[next].array.rank());
   }
   return values;
 }
 
 std::string find_difference(const Array& got, const Value& wanted) {
   if (!have_same_type(got, wanted.array))
-    return fmt::format("it is {} {}, not {} {}", to_string(got.dtype()), to_string(got.shape()), to_string(wanted.array.dtype()),
-                       to_string(wanted.array.shape()));
+    return fmt::format("it is {} {}, not {} {}", to_string(got.dtype()), to_string(got.shape()),
+                       to_string(wanted.array.dtype()), to_string(wanted.array.shape()));
   const Array on_host = got.to(Device::cpu());
   ElementReader own(view_of(on_host)), right(view_of(wanted.array));
   for (std::int64_t element = 0; element < got.size(); ++element) {
     const Scalar a = own.next(), b = right.next();
-    const bool is_near = is_inexact(got.dtype()) && (a.as<Complex>() == b.as<Complex>() || std::abs(a.as<Complex>() - b.as<Complex>()) <= 2 * wanted.error);
+    const bool is_near =
+        is_inexact(got.dtype()) && (a.as<Complex>() == b.as<Complex>() ||
+                                    std::abs(a.as<Complex>() - b.as<Complex>()) <= 2 * wanted.error);
     if (a != b && !is_near && !(a.is_nan() && b.is_nan()))
-      return fmt::format("element {} is {}, not {} within {:.3g}", element, to_string(a), to_string(b), 2 * wanted.error);
+      return fmt::format("element {} is {}, not {} within {:.3g}", element, to_string(a), to_string(b),
+                         2 * wanted.error);
   }
   return {};
 }

@@ -29,7 +29,8 @@ std::string heading(int threads, const Section& last) {
 /// Each section is a lambda with its own parameters.
 class Linker {
  public:
-  Linker(const Bundle& bundle, bool overlaps) : launch_{.tasks = 0} {
+  Linker(const Bundle& bundle, bool overlaps)
+      : launch_{.tasks = 0}, is_settled_(!overlaps && !bundle.prologue) {
     for (const Section& section : bundle.sections)
       launch_.threads_per_block = std::max(launch_.threads_per_block, section.launch.threads_per_block);
     if (bundle.prologue) launch_.threads_per_block = kBlock;
@@ -85,7 +86,9 @@ class Linker {
     for (const Printer::Parameter& own : section.parameters) {
       KernelArgument argument = own.argument;
       if (argument.kind == KernelArgument::kMoving) argument.word += launch_.moving.size();
-      arguments.push_back(parameter(type_of(own, section), argument));
+      const std::string passed = parameter(type_of(own, section), argument);
+      const bool is_read = argument.kind == KernelArgument::kAddress && !own.is_written;
+      arguments.push_back(is_read && !is_settled_ ? "unsettled(" + passed + ")" : passed);
     }
     launch_.moving = concatenated(std::move(launch_.moving), section.launch.moving);
     launch_.shared_bytes = std::max(launch_.shared_bytes, section.launch.shared_bytes);
@@ -94,6 +97,7 @@ class Linker {
   }
 
   Launch launch_;
+  bool is_settled_;
   Texts declarations_;
   Texts schedules_;
   std::string lambdas_;

@@ -35,7 +35,9 @@ std::string ThreadPrinter::access(const Expr& expr, const Texts& operands) {
     const std::string extent = size(expr.extent);
     return expr.kind == Expr::kInside
                ? fmt::format("inside<idx>({}, {})", index(expr.index), extent)
-               : fmt::format("checked({}, {}, {})", operands[0], extent, fault_word(expr));
+               : fmt::format("checked({}, {}, {})", operands[0], extent,
+                             has_idle_rows_ && expr.can_fault() ? "live ? " + fault_word(expr) + " : nullptr"
+                                                                : fault_word(expr));
   }
   if (!buffers_[expr.source].by_value)
     return element(expr.source, expr.index, operands.empty() ? "" : operands[0]);
@@ -79,6 +81,7 @@ void ThreadPrinter::find_row(const Geometry& geometry) {
             geometry.team_is_adjacent ? high : low);
   out_.line("const idx wanted = block * {} + row_in_block;", geometry.rows_in_block);
   out_.line("const bool live = wanted < {};", size(product(domain_.extents_of(domain_.outer()))));
+  has_idle_rows_ = true;
   out_.line("const idx row = live ? wanted : 0;");
   decode(geometry.order.outer, "row");
   const Size length = product(domain_.extents_of(domain_.inner));

@@ -38,7 +38,8 @@ class ThreadPrinter : public Printer {
 
  private:
   int word_count_ = 0;
-  bool narrow_;  // indices are 32 bits wide
+  bool has_idle_rows_ = false;  // whose reductions are empty, so that their checks must not report
+  bool narrow_;                 // indices are 32 bits wide
 };
 
 }  // namespace symx::cuda

@@ -78,12 +78,21 @@ HELPER f32 small_exp2(f32 x) {
   return x;
 }
 
-/// CUDA's hypot can round the largest number up to infinity, even beside a negligible one.
+/// CUDA's hypot can round the largest numbers up to infinity, even beside a negligible one.
 template <class T>
 HELPER T hypotenuse(T a, T b) {
+  const T largest = sizeof(T) == 4 ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
   const T negligible = 0x1p-28;
-  return fabs(b) < fabs(a) * negligible ? fabs(a) : fabs(a) < fabs(b) * negligible ? fabs(b) : hypot(a, b);
+  const T length = fabs(b) < fabs(a) * negligible   ? fabs(a)
+                   : fabs(a) < fabs(b) * negligible ? fabs(b)
+                                                    : hypot(a, b);
+  const bool nearly_fits =
+      length > largest && hypot(a / 2, b / 2) * T(sizeof(T) == 4 ? 1 - 0x1p-23 : 1 - 0x1p-52) <= largest / 2;
+  return nearly_fits ? largest : length;
 }
+
+/// Between these poles CUDA's lgamma cancels, by up to 10 ulp.
+HELPER f64 log_gamma(f64 x) { return x > -30 && x < -2 && x != floor(x) ? log(fabs(tgamma(x))) : lgamma(x); }
 
 /// In a type whose overflow is defined.
 template <class T>
@@ -176,6 +185,15 @@ HELPER void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
 #endif
+}
+
+/// For memory that is written while this kernel lives. Even without `__restrict`, the compiler may take a
+/// parameter for constant memory, and then reads it ahead of a barrier.
+template <class T>
+HELPER T* unsettled(T* pointer) {
+  asm volatile("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
 }
 
 /// From the thread of this warp at this distance. Unary plus widens what is too narrow to shuffle.

@@ -48,7 +48,9 @@ HELPER T floor_divide(T a, T b) {
 
 // The rest work in double precision, whatever the dtype.
 
+#ifndef __CUDA_ARCH__
 HELPER f64 log_gamma(f64 x) { return lgamma(x); }
+#endif
 HELPER f64 true_gamma(f64 x) { return tgamma(x); }
 
 constexpr f64 kPi = 3.141592653589793;

@@ -38,8 +38,9 @@ Driver::Driver() {
 }
 
 void Driver::report(Status status, const char* doing) const {
-  const char* text = nullptr;
-  error_string(status, &text);
+  constexpr Status kDeinitialized = 4;
+  const char* text = "CUDA has shut down, since the program is ending";
+  if (status != kDeinitialized) error_string(status, &text);
   fail<DeviceError>("cannot {}: {} (CUDA error {}).", doing, text != nullptr ? text : "an unknown error",
                     status);
 }
