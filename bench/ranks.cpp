@@ -79,8 +79,42 @@ void compare(const Ring& ring, const char* name, const sx::Shape& shape,
     std::printf("%-28s%12.1f%12.1f%12.2f\n", name, own * 1e6, theirs * 1e6, own / theirs);
 }
 
+constexpr int kCount = 1 << 17;
+
+void pass(const Ring& ring, const double* x, int to, double* y, int from) {
+  MPI_Sendrecv(x, kCount, MPI_DOUBLE, to, 0, y, kCount, MPI_DOUBLE, from, 0, ring.plain, MPI_STATUS_IGNORE);
+}
+
+/// First the exchange alone, of which only two numbers are read. The stencil then adds a pass over 16 MiB.
+void compare_halos(const Ring& ring) {
+  constexpr std::ptrdiff_t kRow = kCount, kRows = 8;
+  std::vector<double> above(kRow), below(kRow);
+  const auto exchange = [&](const double* x) {
+    pass(ring, x + (kRows - 1) * kRow, ring.after, above.data(), ring.before);
+    pass(ring, x, ring.before, below.data(), ring.after);
+  };
+  const auto corners = [&](const Var& x) {
+    return with_halo(ring.ranks, x, 1)(sx::slice(0, sx::none, kRows + 1), -1);
+  };
+  compare(ring, "with_halo", {kRows, kCount}, corners, [&](const double* x, double* y) {
+    exchange(x);
+    y[0] = above.back();
+    y[1] = below.back();
+  });
+  const auto stencil = [&](const Var& x) {
+    const Var p = with_halo(ring.ranks, x, 1);
+    return p(sx::slice(sx::none, -2)) + p(sx::slice(2, sx::none)) - 2 * x;
+  };
+  compare(ring, "with_halo and a stencil", {kRows, kCount}, stencil, [&](const double* x, double* y) {
+    exchange(x);
+    for (int i = 0; i < kRows; ++i, x += kRow, y += kRow) {
+      const double *up = i > 0 ? x - kRow : above.data(), *down = i + 1 < kRows ? x + kRow : below.data();
+      for (int j = 0; j < kCount; ++j) y[j] = up[j] + down[j] - 2 * x[j];
+    }
+  });
+}
+
 void compare_exchanges(const Ring& ring) {
-  constexpr int kCount = 1 << 17, kRows = 8;
   const mpi::Communicator& ranks = ring.ranks;
   if (ranks.rank() == 0)
     std::printf("%-28s%12s%12s%12s\n", "messages of 1 MiB", "symx, us", "MPI, us", "symx/MPI");
@@ -107,35 +141,10 @@ void compare_exchanges(const Ring& ring) {
       [&](const double* x, double* y) {
         MPI_Reduce_scatter(x, y, counts.data(), MPI_DOUBLE, MPI_SUM, ring.plain);
       });
-  const auto pass = [&](const double* x, int to, double* y, int from) {
-    MPI_Sendrecv(x, kCount, MPI_DOUBLE, to, 0, y, kCount, MPI_DOUBLE, from, 0, ring.plain, MPI_STATUS_IGNORE);
-  };
   compare(
       ring, "shift", {kCount}, [&](const Var& x) { return shift(ranks, x, 0); },
-      [&](const double* x, double* y) { pass(x, ring.after, y, ring.before); });
-  constexpr std::ptrdiff_t kRow = kCount;
-  const auto trade_rows = [&](const double* x, double* above, double* below) {
-    pass(x + (kRows - 1) * kRow, ring.after, above, ring.before);
-    pass(x, ring.before, below, ring.after);
-  };
-  std::vector<double> above(kRow), below(kRow);
-  const auto stencil = [&](const Var& x) {
-    const Var p = with_halo(ranks, x, 1);
-    return p(sx::slice(sx::none, -2)) + p(sx::slice(2, sx::none)) - 2 * x;
-  };
-  compare(ring, "with_halo in a stencil", {kRows, kCount}, stencil, [&](const double* x, double* y) {
-    trade_rows(x, above.data(), below.data());
-    for (int i = 0; i < kRows; ++i, x += kRow, y += kRow) {
-      const double *up = i > 0 ? x - kRow : above.data(), *down = i + 1 < kRows ? x + kRow : below.data();
-      for (int j = 0; j < kCount; ++j) y[j] = up[j] + down[j] - 2 * x[j];
-    }
-  });
-  compare(
-      ring, "with_halo as a result", {kRows, kCount}, [&](const Var& x) { return with_halo(ranks, x, 1); },
-      [&](const double* x, double* y) {
-        trade_rows(x, y, y + (kRows + 1) * kRow);
-        std::copy_n(x, kRows * kRow, y + kRow);
-      });
+      [&](const double* x, double* y) { pass(ring, x, ring.after, y, ring.before); });
+  compare_halos(ring);
   all_reduce_of("all_reduce of one number", 1);
 }
 

@@ -210,6 +210,20 @@ bool VectorPrinter::chooses_rows(const Expr& expr) const {
   return kernel_[expr.operands[0]].kind == Expr::kInside && !varies(0) && varies(1) && varies(2);
 }
 
+/// Compilers do not move a load into its branch by themselves.
+bool VectorPrinter::is_lazy(ExprId load) const {
+  const Expr& own = kernel_[load];
+  const auto reads_it = [&](const Expr& user) { return contains(user.operands, load); };
+  return own.operands.empty() && lane_stride(own.index) == 1 && kernel_.reductions.empty() &&
+         std::ranges::none_of(
+             kernel_.stores,
+             [&](const Store& store) { return store.buffer == own.source || store.value == load; }) &&
+         std::ranges::any_of(kernel_.exprs, reads_it) &&
+         std::ranges::all_of(kernel_.exprs, [&](const Expr& user) {
+           return !reads_it(user) || (user.kind == Expr::kApply && chooses_rows(user));
+         });
+}
+
 void VectorPrinter::define_operation(const std::string& name, const Expr& expr, DType /*operand_dtype*/,
                                      Texts operands) {
   if (info(expr.op).per_lane) {

@@ -61,6 +61,7 @@ class VectorPrinter : public Printer {
   std::optional<Box> find_interior() const;
   bool can_step_back() const;
   bool chooses_rows(const Expr& expr) const;
+  bool is_lazy(ExprId load) const override;
   /// Whether loading all the elements between those wanted is quickest.
   static bool is_short(const Size& stride) { return stride == 2 || stride == 3 || stride == 4; }
 

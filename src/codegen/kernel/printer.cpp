@@ -59,6 +59,10 @@ void Printer::print(const Kernel& kernel, ExprId id, std::map<ExprId, std::strin
     names[id] = literal(expr.value);
     return;
   }
+  if (expr.kind == Expr::kLoad && is_lazy(id)) {
+    names[id] = access(expr, {});
+    return;
+  }
   const std::string& name = names[id] = fmt::format("v{}", value_count_++);
   const Texts operands = collect(expr.operands, [&](ExprId operand) { return names.at(operand); });
   if (expr.kind == Expr::kApply) {

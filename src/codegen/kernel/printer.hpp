@@ -46,6 +46,8 @@ class Printer {
   virtual std::string value_type(DType dtype) const = 0;
   /// One element as a value.
   virtual std::string uniform(const std::string& element, DType dtype) const = 0;
+  /// Whether a load's text stands where it is used, with no name.
+  virtual bool is_lazy(ExprId /*load*/) const { return false; }
   /// An expression that depends on the position: a load, an index, a guard or a check.
   virtual std::string access(const Expr& expr, const Texts& operands) = 0;
   virtual void define_operation(const std::string& name, const Expr& expr, DType operand_dtype,
