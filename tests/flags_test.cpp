@@ -35,7 +35,8 @@ TEST(Flags, EveryDocumentedKeyIsKnown) {
   EXPECT_NO_THROW(static_cast<void>(
       sx::Flags("device=auto,floatX=float64,mode=fast_compile,math=fast,bounds=clamp,on_singular=nan,"
                 "on_disconnected=zero,tape_bytes=1000000,on_unused_input=warn,allow_input_downcast=false,"
-                "deterministic=true,profile=false,trace=,poison=true,cache_bytes=1GiB,threads=2,cache_dir=cache,cxx=c++,cpu_level=auto")));
+                "deterministic=true,profile=false,trace=,poison=true,cache_bytes=1GiB,threads=2,cache_dir="
+                "cache,cxx=c++,cpu_level=auto")));
 }
 
 TEST(Flags, MistakesAreOfferedTheNearestSpelling) {

@@ -20,7 +20,8 @@ TEST(DiskCacheLimit, EvictsWhatWasUsedLongestAgo) {
   sx::write_file(draft, contents);
   for (int k = 0; k < 100; ++k) {
     // A file's clock is too coarse to tell these steps apart.
-    for (const auto& file : cache.files()) fs::last_write_time(file.path, fs::last_write_time(file.path) - std::chrono::hours(1));
+    for (const auto& file : cache.files())
+      fs::last_write_time(file.path, fs::last_write_time(file.path) - std::chrono::hours(1));
     ASSERT_TRUE(cache.write(std::to_string(k), contents));
     ASSERT_EQ(cache.read("0"), contents);
   }

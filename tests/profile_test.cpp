@@ -38,7 +38,8 @@ TEST_P(Profile, HasEachKernelsLinesBytesAndTime) {
   const auto f = sx::function({x}, z, {.flags = "profile=true"});
   for (int call = 0; call < 3; ++call) EXPECT_TRUE(holds(f(Doubles(4000)), Doubles(1000, 2)));
   sx::function({x}, z)(Doubles(4000));
-  EXPECT_THAT(sx::profile_report(), testing::AllOf(HasSubstr("function at " + line(first + 2)), HasSubstr("kernel k0"), HasSubstr(line(first))));
+  EXPECT_THAT(sx::profile_report(), testing::AllOf(HasSubstr("function at " + line(first + 2)),
+                                                   HasSubstr("kernel k0"), HasSubstr(line(first))));
 
   const std::vector<sx::ProfileEntry> entries = take_profile();
   const sx::ProfileEntry kernel = only(Kind::kernel, entries).at(0), call = only(Kind::call, entries).at(0);
@@ -60,14 +61,16 @@ TEST_P(Profile, CountsTheStepsOfLoopsAndCallsOfLibraries) {
   const auto f = sx::function({x}, sx::repeat(100, {x}, step), {.flags = "profile=true"});
   EXPECT_TRUE(holds(f(Doubles(8)), Doubles(8, 100), {.relative = 1e-12}));
   std::int64_t transforms = 0;
-  for (const sx::ProfileEntry& entry : only(Kind::library, take_profile())) transforms += entry.name == "fft" ? entry.count : 0;
+  for (const sx::ProfileEntry& entry : only(Kind::library, take_profile()))
+    transforms += entry.name == "fft" ? entry.count : 0;
   EXPECT_EQ(transforms, 200);
 }
 
 TEST_P(Profile, IsPrintedAndTracedAtExit) {
   const ScratchFolder home;
   const std::filesystem::path path = home.path() / "trace.json";
-  EXPECT_THAT(run_probe(home, {{"SYMX_FLAGS", flags() + ",trace=" + path.string()}}), HasSubstr("Profile of function at"));
+  EXPECT_THAT(run_probe(home, {{"SYMX_FLAGS", flags() + ",trace=" + path.string()}}),
+              HasSubstr("Profile of function at"));
   std::map<std::string, std::pair<double, double>> spans;
   const nlohmann::json trace = nlohmann::json::parse(contents_of(path));
   for (const nlohmann::json& event : trace.at("traceEvents")) {
@@ -94,7 +97,8 @@ TEST(SlowCompile, IsAnnouncedOnATerminal) {
   const int screen = open(ptsname(terminal), O_WRONLY | O_NOCTTY), before = dup(STDERR_FILENO);
   dup2(screen, STDERR_FILENO);
   const Var x = sx::vector<double>("x");
-  const auto f = sx::function({x}, x + 1, {.flags = "device=cpu,cxx=" + compiler.string() + ",cache_dir=" + home.path().string()});
+  const auto f = sx::function(
+      {x}, x + 1, {.flags = "device=cpu,cxx=" + compiler.string() + ",cache_dir=" + home.path().string()});
   EXPECT_NO_THROW(f(Doubles(20)));
   EXPECT_NO_THROW(f(Doubles(30)));
   dup2(before, STDERR_FILENO);

@@ -12,7 +12,8 @@ constexpr int kTries = 12;
 
 class Generator {
  public:
-  explicit Generator(std::uint64_t seed) : random_(seed), most_elements_(one_of<int>({60, 600, 600, 6000, 20000})) {}
+  explicit Generator(std::uint64_t seed)
+      : random_(seed), most_elements_(one_of<int>({60, 600, 600, 6000, 20000})) {}
 
   Program whole(int most_operations) {
     int last = add_leaf(any_shape(), any_dtype());
@@ -46,7 +47,9 @@ class Generator {
 
   // ---- Leaves ----
 
-  DType any_dtype() { return chance(0.5) ? one_of<DType>({DType::float32, DType::float64}) : static_cast<DType>(between(0, 12)); }
+  DType any_dtype() {
+    return chance(0.5) ? one_of<DType>({DType::float32, DType::float64}) : static_cast<DType>(between(0, 12));
+  }
 
   /// Mostly tiny, or next to the edge of a vector or a tile.
   std::int64_t any_extent() {
@@ -80,9 +83,11 @@ class Generator {
 
   int add_leaf(const Shape& shape, DType dtype) {
     using enum Statement::Source;
-    return *add({.leaf = {dtype, shape, static_cast<unsigned>(between(1, 999)), chance(0.4) ? static_cast<unsigned>(between(1, 999)) : 0, chance(0.12)},
-                 .source = one_of<Statement::Source>({kInput, kInput, kInput, kInput, kResidentInput, kResidentInput, kFixedInput,
-                                                      kFixedInput, kShared, kShared, kConstant, kDraw})});
+    return *add({.leaf = {dtype, shape, static_cast<unsigned>(between(1, 999)),
+                          chance(0.4) ? static_cast<unsigned>(between(1, 999)) : 0, chance(0.12)},
+                 .source = one_of<Statement::Source>({kInput, kInput, kInput, kInput, kResidentInput,
+                                                      kResidentInput, kFixedInput, kFixedInput, kShared,
+                                                      kShared, kConstant, kDraw})});
   }
 
   int partner_for(int id) {
@@ -109,7 +114,8 @@ class Generator {
 
   Parameters any_parameters(int a) {
     const int rank = values_[a].array.rank();
-    return {rank > 0 ? between(-rank, rank - 1) : 0, between(-3, 3), between(1, 5), any_dtype(), static_cast<Edge>(between(0, 3))};
+    return {rank > 0 ? between(-rank, rank - 1) : 0, between(-3, 3), between(1, 5), any_dtype(),
+            static_cast<Edge>(between(0, 3))};
   }
 
   const Operation& any_operation(int depth) {
@@ -139,8 +145,11 @@ class Generator {
 
   std::optional<int> try_with_body(const Operation& operation, int a, int depth) {
     const bool has_state = operation.role != Operation::kMap && operation.role != Operation::kDerivative;
-    if (values_[a].error > 0 || (operation.role == Operation::kDerivative && !is_inexact(dtype_of(a)))) return std::nullopt;
-    const int b = add_leaf(operation.role == Operation::kTwoStates || chance(0.7) ? shape_of(a) : related_shape(shape_of(a)), dtype_of(a));
+    if (values_[a].error > 0 || (operation.role == Operation::kDerivative && !is_inexact(dtype_of(a))))
+      return std::nullopt;
+    const int b = add_leaf(
+        operation.role == Operation::kTwoStates || chance(0.7) ? shape_of(a) : related_shape(shape_of(a)),
+        dtype_of(a));
     int last = a;
     for (int left = between(1, 4); left > 0; --left) {
       const int before = count();
@@ -156,7 +165,8 @@ class Generator {
     std::vector<int> operands{a, b};
     if (operation.degrees().size() == 3) {
       const int item = operation.role == Operation::kMap ? a : b;
-      const std::int64_t rows = values_[item].array.size() < 20 ? one_of<int>({1, 3, 9, 17, 33}) : between(1, 4);
+      const std::int64_t rows =
+          values_[item].array.size() < 20 ? one_of<int>({1, 3, 9, 17, 33}) : between(1, 4);
       operands.push_back(add_leaf(concatenated(std::vector{rows}, shape_of(item)), dtype_of(item)));
     }
     return add({&operation, operands, any_parameters(a), *body});
@@ -166,7 +176,8 @@ class Generator {
   std::optional<int> grow(int a, int depth, std::optional<int> b = {}) {
     for (int tries = kTries, before = count(); tries > 0; --tries, keep_only(before)) {
       const Operation& operation = values_[a].error > 0 && chance(0.4) ? snapping() : any_operation(depth);
-      const auto id = operation.role == Operation::kPlain ? try_plain(operation, a, b) : try_with_body(operation, a, depth);
+      const auto id = operation.role == Operation::kPlain ? try_plain(operation, a, b)
+                                                          : try_with_body(operation, a, depth);
       if (id) return id;
     }
     return std::nullopt;
@@ -181,7 +192,9 @@ class Generator {
     }
     for (int id = 0; id < count(); ++id) {
       if (!is_read[id] || chance(0.05)) program_.outputs.push_back(id);
-      if (program_.statements[id].operation != nullptr || program_.statements[id].source != Statement::kShared) continue;
+      if (program_.statements[id].operation != nullptr ||
+          program_.statements[id].source != Statement::kShared)
+        continue;
       const bool keeps_shape = chance(0.8);
       for (int next = count() - 1; next >= 0; --next) {
         if (next == id || dtype_of(next) != dtype_of(id) || shape_of(next).size() != shape_of(id).size() ||
@@ -194,11 +207,13 @@ class Generator {
   }
 
   void choose_conditions() {
-    program_.flags = one_of<std::string>({"", "", "", "", "", "math=strict,", "mode=fast_compile,", "bounds=clamp,", "deterministic=true,",
-                                          "tape_bytes=100,", "profile=true,"}) +
-                     one_of<std::string>({"", "", "cpu_level=baseline,", "cpu_level=avx2,"}) +
-                     one_of<std::string>({"threads=1", "threads=2", "threads=7"});
-    program_.way = one_of<Program::Way>({Program::kCall, Program::kCall, Program::kCall, Program::kIntoColumns, Program::kSaved});
+    program_.flags =
+        one_of<std::string>({"", "", "", "", "", "math=strict,", "mode=fast_compile,", "bounds=clamp,",
+                             "deterministic=true,", "tape_bytes=100,", "profile=true,"}) +
+        one_of<std::string>({"", "", "cpu_level=baseline,", "cpu_level=avx2,"}) +
+        one_of<std::string>({"threads=1", "threads=2", "threads=7"});
+    program_.way = one_of<Program::Way>(
+        {Program::kCall, Program::kCall, Program::kCall, Program::kIntoColumns, Program::kSaved});
     program_.machine = chance(0.7) ? between(1, 120) : 0;
   }
 
@@ -212,6 +227,8 @@ class Generator {
 
 Program generate(std::uint64_t seed, int most_operations) { return Generator(seed).whole(most_operations); }
 
-std::optional<Program> generate_example(const Operation& operation, std::uint64_t seed) { return Generator(seed).example(operation); }
+std::optional<Program> generate_example(const Operation& operation, std::uint64_t seed) {
+  return Generator(seed).example(operation);
+}
 
 }  // namespace fuzz

@@ -12,17 +12,20 @@ using namespace symx;  // NOLINT(google-build-using-namespace)
 /// Calls `f` with a zero of the dtype's C++ type.
 template <class F>
 void with_element(DType dtype, const F& f) {
-  std::apply([&](auto... zeros) { ((dtype_of<decltype(zeros)> == dtype ? f(zeros) : void()), ...); },
-             std::tuple<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
-                        std::uint32_t, std::uint64_t, float, double, std::complex<float>, std::complex<double>>());
+  std::apply(
+      [&](auto... zeros) { ((dtype_of<decltype(zeros)> == dtype ? f(zeros) : void()), ...); },
+      std::tuple<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
+                 std::uint32_t, std::uint64_t, float, double, std::complex<float>, std::complex<double>>());
 }
 
 struct Leaf {
   DType dtype = DType::float64;
   Shape shape{};
   unsigned seed = 0;
-  unsigned layout = 0;        // 0 is row-major. Any other seeds the order of the axes, gaps, and negative or zero strides.
-  bool has_extremes = false;  // among its whole numbers up to 4: halves, NaN and infinities, or the dtype's limits
+  unsigned layout =
+      0;  // 0 is row-major. Any other seeds the order of the axes, gaps, and negative or zero strides.
+  bool has_extremes =
+      false;  // among its whole numbers up to 4: halves, NaN and infinities, or the dtype's limits
 
   /// A view of memory that is added to `storage`.
   Array array(std::vector<Array>& storage, Device device = Device::cpu()) const {
@@ -59,9 +62,12 @@ struct Leaf {
       if constexpr (std::same_as<T, bool>)
         values.push_back(small() > 0);
       else if constexpr (std::integral<T>)
-        values.push_back(is_extreme ? (small() > 0 ? Limits::max() : Limits::min()) : T(Limits::is_signed ? small() : small() + 4));
+        values.push_back(is_extreme ? (small() > 0 ? Limits::max() : Limits::min())
+                                    : T(Limits::is_signed ? small() : small() + 4));
       else if constexpr (std::floating_point<T>)
-        values.push_back(is_extreme ? std::array<T, 6>{NAN, INFINITY, -INFINITY, 0.5, -2.5, -0.0}[random() % 6] : T(small()));
+        values.push_back(is_extreme
+                             ? std::array<T, 6>{NAN, INFINITY, -INFINITY, 0.5, -2.5, -0.0}[random() % 6]
+                             : T(small()));
       else
         values.push_back(T{typename T::value_type(small()), typename T::value_type(small())});
     }

@@ -41,7 +41,13 @@ def dominant(x):
 
 
 NAMES = {name: getattr(np, name) for name in np.__all__}
-NAMES |= {"special": special, "signal": signal, "saturated": saturated, "changed": changed, "dominant": dominant}
+NAMES |= {
+    "special": special,
+    "signal": signal,
+    "saturated": saturated,
+    "changed": changed,
+    "dominant": dominant,
+}
 
 
 def find_difference(line, arrays):
@@ -51,7 +57,9 @@ def find_difference(line, arrays):
     if error:  # NumPy would round too, and take small integers to float16.
         operands = {name: x.astype(np.promote_types(x.dtype, float)) for name, x in operands.items()}
     edge = ("constant", "edge", "reflect", "wrap")[int(edge)]
-    wanted = np.asarray(eval(code, NAMES, {**operands, "p": int(p), "q": int(q), "n": int(n), "t": dtype, "e": edge}))
+    wanted = np.asarray(
+        eval(code, NAMES, {**operands, "p": int(p), "q": int(q), "n": int(n), "t": dtype, "e": edge})
+    )
     if got.shape == wanted.shape and (error or got.dtype == wanted.dtype):
         is_near = np.abs(got - wanted) <= 2 * error if error else False
         if np.all((got == wanted) | is_near | ((got != got) & (wanted != wanted))):
@@ -64,7 +72,9 @@ def main():
     warnings.simplefilter("ignore")
     counts = collections.Counter()
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.argv[1], "--examples", folder, "--count", (sys.argv[2:] or ["20"])[0]], check=True)
+        subprocess.run(
+            [sys.argv[1], "--examples", folder, "--count", (sys.argv[2:] or ["20"])[0]], check=True
+        )
         arrays = dict(np.load(Path(folder, "examples.npz")))
         for line in Path(folder, "examples.txt").read_text().splitlines():
             try:

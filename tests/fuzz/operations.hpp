@@ -11,8 +11,8 @@ namespace fuzz {
 enum class Rounding : std::uint8_t {
   moves,  // the elements of `a`, which need not be exact
   exact,
-  ring,   // sums and products of a few elements, which are exact while they have few digits
-  sums,   // the same, of as many as an operand has
+  ring,  // sums and products of a few elements, which are exact while they have few digits
+  sums,  // the same, of as many as an operand has
   rounds,
   solves,  // a system whose condition number is small
   snaps,   // to whole eighths, which is exact away from the ties
@@ -48,7 +48,9 @@ struct Operation {
 
 std::span<const Operation> operations();
 
-inline std::string name_in_code(DType dtype) { return "DType::" + (dtype == DType::boolean ? "boolean" : to_string(dtype)); }
+inline std::string name_in_code(DType dtype) {
+  return "DType::" + (dtype == DType::boolean ? "boolean" : to_string(dtype));
+}
 
 // These lead from a body's last value `a` back to a state like `b`.
 const Operation& snapping();

@@ -1,4 +1,5 @@
-// Works a program's values out one statement at a time, with a bound on how far a sound compiler may be from each.
+// Works a program's values out one statement at a time, with a bound on how far a sound compiler may be from
+// each.
 //
 // Loops and vmaps are written out here, so their rules are checked too. Derivatives are the interpreter's.
 #pragma once

@@ -1,5 +1,5 @@
-// libFuzzer's target for symx's own parsers. The first byte of an input chooses one. Each may only succeed or throw its own
-// kind of Error.
+// libFuzzer's target for symx's own parsers. The first byte of an input chooses one. Each may only succeed or
+// throw its own kind of Error.
 #include <unistd.h>
 #include <zip.h>
 
@@ -28,7 +28,8 @@ const fs::path& archive_of(std::string_view document) {
   static const ScratchFile kFile{holding("").string() + ".zip"};
   sx::save_npz(kFile.path, {{"arrays/0", sx::Array{1.0, 2.0, 3.0}}, {"arrays/1", sx::Array(2)}});
   zip_t* archive = zip_open(kFile.path.c_str(), 0, nullptr);
-  const zip_int64_t member = zip_file_add(archive, "function.json", zip_source_buffer(archive, document.data(), document.size(), 0), 0);
+  const zip_int64_t member = zip_file_add(archive, "function.json",
+                                          zip_source_buffer(archive, document.data(), document.size(), 0), 0);
   zip_set_file_compression(archive, member, ZIP_CM_STORE, 0);
   zip_close(archive);
   return kFile.path;
@@ -40,7 +41,8 @@ void load(const fs::path& path) {
   static_cast<void>(to_string(f));
   std::vector<sx::Array> arguments;
   for (sx::Port& port : f.inputs()) {
-    for (std::size_t axis = 0; axis < port.shape.size(); ++axis) port.shape[axis] = port.shape[axis] == 2 ? 2 : 3;
+    for (std::size_t axis = 0; axis < port.shape.size(); ++axis)
+      port.shape[axis] = port.shape[axis] == 2 ? 2 : 3;
     if (port.shape.size() > 6) return;
     arguments.push_back(sx::Array::zeros(port.shape, port.dtype));
   }
@@ -51,7 +53,8 @@ void load(const fs::path& path) {
 /// The first byte gives their number and ranks.
 sx::Vars operands_for(unsigned char byte) {
   sx::Vars operands;
-  for (int k = 0; k <= byte % 4 % 3; ++k) operands.push_back(sx::ones(std::vector(byte >> (2 + 2 * k) & 3, 2)));
+  for (int k = 0; k <= byte % 4 % 3; ++k)
+    operands.push_back(sx::ones(std::vector(byte >> (2 + 2 * k) & 3, 2)));
   return operands;
 }
 

@@ -11,7 +11,8 @@ struct Statement {
   const Operation* operation = nullptr;  // null for a leaf
   std::vector<int> operands{};
   Parameters parameters{};
-  /// The statement that the operation's body computes, with its arguments in the places of the first two operands.
+  /// The statement that the operation's body computes, with its arguments in the places of the first two
+  /// operands.
   int body = -1;
   Leaf leaf{};
   Source source = kInput;
@@ -27,7 +28,8 @@ struct Program {
   std::vector<std::pair<int, int>> updates{};  // a shared leaf and its next value
   std::string flags{};
   Way way = kCall;
-  /// Other than 0, it chooses a small machine to plan for, on which small arrays get the schedules of large ones.
+  /// Other than 0, it chooses a small machine to plan for, on which small arrays get the schedules of large
+  /// ones.
   unsigned machine = 0;
 
   /// The outputs, then the updates' values.

@@ -9,7 +9,8 @@ namespace {
 
 class Edits {
  public:
-  explicit Edits(const Program& program) : program_(program), values_(evaluate(program)), needed_(program.needed_by(program.results())) {
+  explicit Edits(const Program& program)
+      : program_(program), values_(evaluate(program)), needed_(program.needed_by(program.results())) {
     of_results();
     for (const int id : needed_) program.statements[id].operation != nullptr ? of_statement(id) : void();
     of_extents();
@@ -41,7 +42,8 @@ class Edits {
   /// It becomes a leaf, or its users take one of its inputs instead.
   void of_statement(int id) {
     const Statement& statement = program_.statements[id];
-    copy().statements[id] = {.leaf = {values_[id].array.dtype(), values_[id].array.shape(), static_cast<unsigned>(id)}};
+    copy().statements[id] = {
+        .leaf = {values_[id].array.dtype(), values_[id].array.shape(), static_cast<unsigned>(id)}};
     for (const int input : contains(program_.results(), id) ? std::vector<int>() : statement.inputs()) {
       for (Statement& user : copy().statements) {
         std::ranges::replace(user.operands, id, input);
@@ -54,7 +56,8 @@ class Edits {
   /// Equal extents shrink together.
   void of_extents() {
     std::set<std::int64_t, std::greater<>> extents;
-    for (const int id : needed_) extents.insert(program_.statements[id].leaf.shape.begin(), program_.statements[id].leaf.shape.end());
+    for (const int id : needed_)
+      extents.insert(program_.statements[id].leaf.shape.begin(), program_.statements[id].leaf.shape.end());
     for (const std::int64_t extent : extents) {
       for (const std::int64_t smaller : std::set<std::int64_t>{2, extent / 2, extent * 7 / 8}) {
         if (smaller >= extent || smaller == 0) continue;

@@ -19,13 +19,19 @@ namespace {
 class PretendedMachine {
  public:
   explicit PretendedMachine(unsigned number)
-      : processor_({.least_work = 1, .cache_bytes = 16 << 10 << number % 4, .uncached_bytes = 1 << 10 << 3 * (number % 5)}),
+      : processor_({.least_work = 1,
+                    .cache_bytes = 16 << 10 << number % 4,
+                    .uncached_bytes = 1 << 10 << 3 * (number % 5)}),
         card_(card_for(number)) {}
 
  private:
   static Target card_for(unsigned number) {
     if (number % 3 == 0)
-      return {.is_gpu = true, .multiprocessors = 1, .compute_capability = 75, .resident_threads = 1024, .shared_bytes = 64 << 10};
+      return {.is_gpu = true,
+              .multiprocessors = 1,
+              .compute_capability = 75,
+              .resident_threads = 1024,
+              .shared_bytes = 64 << 10};
     Target card = cuda::target(0);
     card.multiprocessors = 1 + static_cast<int>(number % 2);
     return card;
@@ -38,7 +44,8 @@ class PretendedMachine {
 /// A program's graph, with all that a call needs.
 class Instance {
  public:
-  Instance(const Program& program, const std::vector<Value>& values) : program_(program), values_(values), vars_(values.size()) {
+  Instance(const Program& program, const std::vector<Value>& values)
+      : program_(program), values_(values), vars_(values.size()) {
     const auto variables = collect(program.updates, [](const auto& update) { return update.first; });
     for (const int id : program.needed_by(concatenated(program.results(), variables))) {
       const Statement& statement = program.statements[id];
@@ -46,7 +53,8 @@ class Instance {
     }
     Options options{.flags = program.flags + ",poison=true"};
     if (cpu::target(CpuLevel::automatic).vector_bytes < 32) options.flags += ",cpu_level=auto";
-    for (const auto& [variable, next] : program.updates) options.updates.emplace_back(shared_.at(variable), vars_[next]);
+    for (const auto& [variable, next] : program.updates)
+      options.updates.emplace_back(shared_.at(variable), vars_[next]);
     function_ = function(inputs_, collect(program.outputs, [&](int id) { return vars_[id]; }), options);
   }
 
@@ -72,23 +80,28 @@ class Instance {
     switch (statement.source) {
       case Statement::kShared: return shared_[id] = shared(values_[id].array, "v" + std::to_string(id));
       case Statement::kConstant: return constant(values_[id].array);
-      case Statement::kDraw: return draw(streams_.emplace_back(RandomStream(leaf.seed), leaf.seed).first, leaf);
+      case Statement::kDraw:
+        return draw(streams_.emplace_back(RandomStream(leaf.seed), leaf.seed).first, leaf);
       default: break;
     }
-    arguments_.push_back(leaf.array(storage_, statement.source == Statement::kResidentInput ? current_device() : Device::cpu()));
-    return inputs_.emplace_back(statement.source == Statement::kFixedInput ? input(leaf.dtype, leaf.shape)
-                                                                           : tensor(leaf.dtype, static_cast<int>(leaf.shape.size())));
+    arguments_.push_back(leaf.array(
+        storage_, statement.source == Statement::kResidentInput ? current_device() : Device::cpu()));
+    return inputs_.emplace_back(statement.source == Statement::kFixedInput
+                                    ? input(leaf.dtype, leaf.shape)
+                                    : tensor(leaf.dtype, static_cast<int>(leaf.shape.size())));
   }
 
   static Array column_major_like(const Array& like) {
     const Shape shape = like.shape();
     Shape strides = shape;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] = axis == 0 ? 1 : strides[axis - 1] * std::max<std::int64_t>(shape[axis - 1], 1);
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      strides[axis] = axis == 0 ? 1 : strides[axis - 1] * std::max<std::int64_t>(shape[axis - 1], 1);
     return restride(Array::zeros(shape, like.dtype(), current_device()), shape, strides);
   }
 
   Function reloaded() const {
-    const std::filesystem::path path = std::filesystem::temp_directory_path() / ("symx-fuzz-" + std::to_string(getpid()));
+    const std::filesystem::path path =
+        std::filesystem::temp_directory_path() / ("symx-fuzz-" + std::to_string(getpid()));
     function_.save(path);
     Function loaded = load_function(path, {.shared = function_.shared_variables()});
     std::filesystem::remove(path);
@@ -138,7 +151,9 @@ std::string try_in_child(const Program& program) {
   }
   int status = 0;
   waitpid(child, &status, 0);
-  return WIFSIGNALED(status) ? fmt::format("it ends by signal {}", WTERMSIG(status)) : status != 0 ? "it fails" : "";
+  return WIFSIGNALED(status) ? fmt::format("it ends by signal {}", WTERMSIG(status))
+         : status != 0       ? "it fails"
+                             : "";
 }
 
 }  // namespace fuzz

@@ -38,19 +38,35 @@ def documents():
                 routines.append(whole["routines"][own["routine"]])
                 own["routine"] = len(routines) - 1
         inputs = [k for k, own in enumerate(nodes) if own["op"] == "input"]
-        part = {"nodes": nodes, "inputs": inputs, "outputs": [len(nodes) - 1], "updates": [], "routines": routines}
+        part = {
+            "nodes": nodes,
+            "inputs": inputs,
+            "outputs": [len(nodes) - 1],
+            "updates": [],
+            "routines": routines,
+        }
         text = json.dumps(whole | part | {"origins": whole["origins"][:1], "origin": 0}, separators=",:")
         if len(text) < 4000:
             yield text.encode()
 
 
 def main():
-    arrays = [npy("<f8", "(2,)", bytes(16)), npy(">i2", "(2, 3)", bytes(12), "True"), npy("<f2", "()", bytes(2))]
+    arrays = [
+        npy("<f8", "(2,)", bytes(16)),
+        npy(">i2", "(2, 3)", bytes(12), "True"),
+        npy("<f2", "()", bytes(2)),
+    ]
     functions = list(documents())
     texts = [
-        [b"device=cuda0, floatX='float32',mode=DebugMode", b'"tape_bytes=12MiB,gpu_arch=sm_90,threads=2,cxx=a b"'],
+        [
+            b"device=cuda0, floatX='float32',mode=DebugMode",
+            b'"tape_bytes=12MiB,gpu_arch=sm_90,threads=2,cxx=a b"',
+        ],
         arrays,
-        [archive({"x.npy": arrays[0], "y.npy": arrays[1]}, m) for m in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)],
+        [
+            archive({"x.npy": arrays[0], "y.npy": arrays[1]}, m)
+            for m in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        ],
         [archive({"function.json": functions[9], "arrays/0.npy": arrays[0]})],
         functions,
         [b"\x29ij,jk->ik", b"\x0c...ii", b"\x66i, ab ,...c->...bi"],

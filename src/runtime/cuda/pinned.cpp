@@ -132,7 +132,9 @@ bool Courier::fetch_by_kernel(std::byte* to_host, const std::byte* from, std::in
     mailbox_ = allocate_pinned(queue_, kMostFetchedBytes);
   if (mailbox_ == nullptr) return false;
   std::array<void*, 2> arguments{static_cast<void*>(&mailbox_), static_cast<void*>(&from)};
-  driver().check(driver().launch(fetcher_, 1, 1, 1, bytes, 1, 1, 0, queue_.stream(), arguments.data(), nullptr), "copy from the GPU");
+  driver().check(
+      driver().launch(fetcher_, 1, 1, 1, bytes, 1, 1, 0, queue_.stream(), arguments.data(), nullptr),
+      "copy from the GPU");
   wait_for(queue_.stream());
   std::memcpy(to_host, mailbox_, bytes);
   return true;
