@@ -155,6 +155,7 @@ class Oracle {
   Array interpreted(const Var& var, const Observer& observe = {}) {
     const Graph graph{variables_, {var}};
     std::vector<Binding> bindings;
+    bindings.reserve(arrays_.size());
     for (const Array& array : arrays_)
       bindings.push_back({array.shape(), array.rank() == 0
                                              ? std::optional(Scalar::load(view_of(array).data, array.dtype()))
