@@ -24,6 +24,7 @@ inline constexpr std::int64_t kMiB = 1 << 20;
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 inline constexpr bool kIsSanitized = true;
 #elif defined(__has_feature)
+// NOLINTNEXTLINE(misc-redundant-expression)
 inline constexpr bool kIsSanitized = __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
 #else
 inline constexpr bool kIsSanitized = false;
@@ -98,7 +99,9 @@ std::int64_t compilations_in(const std::function<void()>& action);
 }  // namespace tests
 
 /// Declares a suite of TEST_Ps, named `Suite.Test/cpu` and `Suite.Test/gpu`.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SUITE_ON_DEVICES(Suite)                                      \
   class Suite : public ::tests::DeviceTest {};                       \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("cpu", "gpu"), \
                            [](const auto& instance) { return instance.param; })
+// NOLINTEND(bugprone-macro-parentheses)

@@ -48,7 +48,9 @@ std::int64_t messages_in(const mpi::Communicator& ranks, const std::function<voi
 
 }  // namespace tests
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SUITE_ON_RANKS(Suite)                                                     \
   class Suite : public ::tests::RanksTest {};                                     \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("reference", "cpu", "gpu"), \
                            [](const auto& named) { return named.param; })
+// NOLINTEND(bugprone-macro-parentheses)
