@@ -13,9 +13,11 @@ std::int64_t choose_chunks(const Kernel& kernel, const Target& /*target*/) {
   if (kernel.running != Kernel::kNo) return 1;
   const std::int64_t rows = kernel.domain.count(kernel.domain.outer());
   const std::int64_t length = kernel.domain.count(kernel.domain.inner);
-  // Down columns, the partial results are bounded, since the domain may dwarf every array.
+  // Down columns, the partial results are bounded, since the domain may dwarf every array. With no matrix to
+  // stream, chunks serve only to make a few hundred tasks.
   if (!lanes_run_along_rows(kernel)) {
-    const std::int64_t most = std::max<std::int64_t>(1, (1 << 18) / rows);
+    const std::int64_t partials = count_matrices(kernel) > 0 ? 1 << 18 : 1 << 13;
+    const std::int64_t most = std::max<std::int64_t>(1, partials / rows);
     const std::int64_t lines = std::max(std::clamp<std::int64_t>(length / 64, 32, 256), 4096 / rows);
     return std::clamp<std::int64_t>(length / lines, 1, most);
   }

@@ -50,18 +50,12 @@ class ReduceEmitter final : public SweepPrinter {
     for_vectors("from, to", 1, [&] { row(); });
   }
 
-  std::int64_t count_matrices() const {
-    return std::ranges::count_if(accesses_of(kernel_), [&](const Access& access) {
-      return varies_by_lane(access.address.axes()) && kernel_.is_inner(access.address.axes());
-    });
-  }
-
   /// Whether it reduces down the columns of an array whose rows are long.
   bool streams_rows() const {
     return kernel_.running == Kernel::kNo && passes_.size() == 1 &&
            kernel_.reductions.size() <= kMostStreamedReductions &&
            domain_.extents[*lane_axis_].value() > 64 && domain_.count(domain_.inner) > 2 * kStreams &&
-           count_matrices() > 0;
+           count_matrices(kernel_) > 0;
   }
 
   /// A task is a wide strip of columns. It goes along a few rows at a time, with its totals in memory.
@@ -86,7 +80,7 @@ class ReduceEmitter final : public SweepPrinter {
         body();
       });
     };
-    for_blocks(std::max<std::int64_t>(2, kStreams / count_matrices()), [&] {
+    for_blocks(std::max<std::int64_t>(2, kStreams / count_matrices(kernel_)), [&] {
       along_strip([&] {
         hoist(only.roots, domain_.inner, 0);
         reduce_block(only, 1);

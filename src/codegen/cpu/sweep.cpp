@@ -1,6 +1,8 @@
 // What the CPU's maps and reductions have in common.
 #include "codegen/cpu/sweep.hpp"
 
+#include <algorithm>
+
 #include "core/support.hpp"
 
 namespace symx::cpu {
@@ -18,6 +20,14 @@ AxisOrder loop_order(const Kernel& kernel) {
   AxisOrder order = order_axes(kernel, kShortestLaneAxis);
   order.inner_runs_along_memory &= kernel.running == Kernel::kNo;
   return order;
+}
+
+std::int64_t count_matrices(const Kernel& kernel) {
+  const std::vector<int> outer = loop_order(kernel).outer;
+  const AxisSet lanes = outer.empty() ? 0 : bit(outer.back());
+  return std::ranges::count_if(accesses_of(kernel), [&](const Access& access) {
+    return (access.address.axes() & lanes) != 0 && kernel.is_inner(access.address.axes());
+  });
 }
 
 SweepPrinter::SweepPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target)

@@ -8,6 +8,8 @@
 namespace symx::cpu {
 
 AxisOrder loop_order(const Kernel& kernel);
+/// Down columns: the accesses that move both with the lanes and with an inner axis. All pairs have none.
+std::int64_t count_matrices(const Kernel& kernel);
 
 /// The lanes run along an outer axis (map, and reductions down columns) or along an inner one (row, reduce).
 class SweepPrinter : public VectorPrinter {
