@@ -36,6 +36,13 @@ bool is_trusted(const fs::path& folder) {
          (status.st_uid == geteuid() || status.st_uid == 0) && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
+/// For the order of eviction. An entry that was made read-only is left as it is.
+void mark_used(const fs::path& entry) {
+  struct stat status {};
+  if (stat(entry.c_str(), &status) == 0 && (status.st_mode & S_IWUSR) != 0)
+    utimensat(AT_FDCWD, entry.c_str(), nullptr, 0);
+}
+
 }  // namespace
 
 std::string cache_key(std::initializer_list<std::string_view> parts) {
@@ -82,7 +89,7 @@ std::optional<std::string> DiskCache::read(const std::string& name) const {
   const std::string checksum = entry->substr(entry->size() - kChecksumLength);
   entry->resize(entry->size() - kChecksumLength);
   if (checksum != cache_key({name, *entry})) return std::nullopt;
-  utimensat(AT_FDCWD, path_of(name).c_str(), nullptr, 0);
+  mark_used(path_of(name));
   return entry;
 }
 

@@ -50,7 +50,7 @@ std::string leaf_text(const Statement& statement, int id) {
 }
 
 constexpr std::string_view kMain = R"(
-int main() {
+int main() try {
   const std::vector<Array> compiled = run(kFlags), interpreted = run("mode=reference");
   for (std::size_t i = 0; i < compiled.size(); ++i) {
     const Var got = constant(compiled[i]), wanted = constant(interpreted[i]);
@@ -59,6 +59,9 @@ int main() {
     std::cout << "result " << i << " is\n" << compiled[i] << "\nbut when interpreted\n" << interpreted[i] << "\n";
     return 1;
   }
+} catch (const std::exception& error) {
+  std::cout << error.what() << "\n";
+  return 1;
 }
 )";
 
