@@ -40,11 +40,11 @@ void load(const fs::path& path) {
   const sx::Function f = sx::load_function(path);
   static_cast<void>(to_string(f));
   std::vector<sx::Array> arguments;
-  for (sx::Port& port : f.inputs()) {
-    for (std::size_t axis = 0; axis < port.shape.size(); ++axis)
-      port.shape[axis] = port.shape[axis] == 2 ? 2 : 3;
+  for (const sx::Port& port : f.inputs()) {
     if (port.shape.size() > 6) return;
-    arguments.push_back(sx::Array::zeros(port.shape, port.dtype));
+    sx::Shape small;
+    for (const std::int64_t extent : port.shape) small.push_back(extent == 2 ? 2 : 3);
+    arguments.push_back(sx::Array::zeros(small, port.dtype));
   }
   static_cast<void>(f.output_shapes(arguments));
   if (arguments.size() == 1) static_cast<void>(f.source(arguments[0]));

@@ -62,9 +62,8 @@ class Edits {
       for (const std::int64_t smaller : std::set<std::int64_t>{2, extent / 2, extent * 7 / 8}) {
         if (smaller >= extent || smaller == 0) continue;
         for (Statement& statement : copy().statements) {
-          for (std::size_t axis = 0; axis < statement.leaf.shape.size(); ++axis) {
-            if (statement.leaf.shape[axis] == extent) statement.leaf.shape[axis] = smaller;
-          }
+          Shape& shape = statement.leaf.shape;
+          shape = collect(shape, [&](std::int64_t own) { return own == extent ? smaller : own; });
         }
       }
     }
