@@ -9,7 +9,8 @@
 namespace symx::cpu {
 namespace {
 
-constexpr int kMostColumns = 16;
+/// Of a window. Compilers take many seconds over larger ones, where they have to move bytes one by one.
+constexpr int kMostElements = 256;
 
 /// Accesses to one buffer that differ by constants, with the value at each distance from `origin`.
 struct Record {
@@ -35,7 +36,8 @@ struct Window {
 };
 
 /// Windows whose widths are powers of two, over each run of adjacent fields. The last may overlap the others.
-std::vector<Window> windows_over(const Record& record, int widest) {
+std::vector<Window> windows_over(const Record& record, int lanes) {
+  const int widest = std::min(lanes, kMostElements / lanes);
   std::vector<Window> windows;
   for (auto next = record.fields.begin(); next != record.fields.end();) {
     const std::int64_t start = next->first;
@@ -65,7 +67,7 @@ void VectorPrinter::load_columns(const Exprs& roots) {
       add_field(records, kernel_[id].source, address, id);
   }
   for (const Record& record : records) {
-    for (const auto& [address, ids] : windows_over(record, std::min(lanes_, kMostColumns))) {
+    for (const auto& [address, ids] : windows_over(record, lanes_)) {
       if (ids.size() == 1) continue;
       const std::string name = fmt::format("columns{}", column_sets_++);
       out_.line("{} {}[{}];", value_type(kernel_[ids[0]].dtype), name, ids.size());
@@ -90,7 +92,7 @@ void VectorPrinter::store_all(const std::vector<Store>& stores) {
   for (const Record& record : records) {
     const auto& [buffer, origin, fields] = record;
     const Size stride = *lane_stride(origin);
-    std::vector<Window> windows = windows_over(record, std::min(lanes_, kMostColumns));
+    std::vector<Window> windows = windows_over(record, lanes_);
     if (stride == 3 && fields.size() == 3 && fields.rbegin()->first == fields.begin()->first + 2)
       windows = {{windows[0].address, collect(fields, [](const auto& field) { return field.second; })}};
     for (const auto& [address, ids] : windows) {

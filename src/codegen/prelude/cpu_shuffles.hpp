@@ -122,6 +122,11 @@ HELPER void store_interleaved(Element<V>* first, const V (&columns)[K]) {
 // Each lane has a row of K elements, which are wanted as K columns. K is a power of two, and no more than the
 // lanes. Parting even elements from odd ones turns their index's bits by one, so log2(K) rounds do it.
 
+/// The lanes among which a shuffle is quick. AVX2's stay within each half of a register, so there each half
+/// turns its own rows, that many columns at a time.
+template <class V>
+constexpr int kReach = VECTOR_BYTES == 32 && sizeof(V) == 32 ? kLanes<V> / 2 : kLanes<V>;
+
 template <int N, int... Lanes>
 struct Joiner : Joiner<N - 1, N - 1, Lanes...> {};
 template <int... Lanes>
@@ -149,9 +154,22 @@ HELPER Vector<T, Rows * K> load_rows(const T* first, idx stride) {
   return load<Vector<T, Rows * K>>(first, Rows * K);
 }
 
+/// They begin at lane `from`.
+template <int Rows, int K, class V>
+HELPER void store_rows(Element<V>* first, idx stride, const V rows, int from) {
+  const auto* const elements = reinterpret_cast<const Element<V>*>(&rows) + from;
+  if (__builtin_constant_p(stride) && stride == K) {
+    __builtin_memcpy(first, elements, Rows * K * sizeof(*first));
+    return;
+  }
+#pragma GCC unroll 32
+  for (int row = 0; row < Rows; ++row)
+    __builtin_memcpy(first + row * stride, elements + row * K, K * sizeof(*first));
+}
+
 template <class V, int K>
 HELPER void load_columns(V (&columns)[K], const Element<V>* first, idx stride, int n) {
-  constexpr int kRows = kLanes<V> / K;
+  constexpr int kR = kReach<V>, kWidth = K < kR ? K : kR, kRows = kR / kWidth;
   if (n != kLanes<V>) {
     V few[K];
     load_few(few, K, first, stride, n);
@@ -160,14 +178,24 @@ HELPER void load_columns(V (&columns)[K], const Element<V>* first, idx stride, i
     return;
   }
 #pragma GCC unroll 16
-  for (int k = 0; k < K; ++k) columns[k] = load_rows<kRows, K>(first + k * kRows * stride, stride);
-  const Mask<V> evens = lane_numbers<Mask<V>>() * 2;
+  for (int k = 0; k < K; ++k) {
+    const Element<V>* const corner = first + (k & -kWidth) + k % kWidth * kRows * stride;
+    const auto rows = load_rows<kRows, kWidth>(corner, stride);
+    if constexpr (kR == kLanes<V>)
+      columns[k] = rows;
+    else
+      columns[k] = Joiner<2 * kR>::join(rows, load_rows<kRows, kWidth>(corner + kR * stride, stride));
+  }
+  const Mask<V> lanes = lane_numbers<Mask<V>>();
+  const Mask<V> evens = (lanes & -kR) + (lanes * 2 & (kR - 1)) + (lanes * 2 & kR) * (kLanes<V> / kR);
 #pragma GCC unroll 4
-  for (int round = 0; round < __builtin_ctz(K); ++round) {
+  for (int round = 0; round < __builtin_ctz(kWidth); ++round) {
     V parted[K];
 #pragma GCC unroll 16
-    for (int k = 0; k < K; ++k)
-      parted[k] = shuffle(columns[2 * k % K], columns[2 * k % K + 1], 2 * k < K ? evens : evens + 1);
+    for (int k = 0; k < K; ++k) {
+      const int pair = (k & -kWidth) + 2 * k % kWidth;
+      parted[k] = shuffle(columns[pair], columns[pair + 1], 2 * (k % kWidth) < kWidth ? evens : evens + 1);
+    }
 #pragma GCC unroll 16
     for (int k = 0; k < K; ++k) columns[k] = parted[k];
   }
@@ -184,30 +212,25 @@ HELPER void store_columns(Element<V>* first, idx stride, int n, V leading, Rest.
   } else if constexpr (kCount == 3) {
     store_interleaved(first, parts);
   } else {
+    constexpr int kR = kReach<V>, kWidth = kCount < kR ? kCount : kR, kRows = kR / kWidth;
     const Mask<V> lanes = lane_numbers<Mask<V>>();
-    const Mask<V> low = (lanes >> 1) + (lanes & 1) * kLanes<V>;
+    const Mask<V> low = (lanes & -kR) + ((lanes & (kR - 1)) >> 1) + (lanes & 1) * kLanes<V>;
 #pragma GCC unroll 4
-    for (int round = 0; round < __builtin_ctz(kCount); ++round) {
+    for (int round = 0; round < __builtin_ctz(kWidth); ++round) {
       V zipped[kCount];
 #pragma GCC unroll 16
-      for (int k = 0; k < kCount; ++k)
-        zipped[k] = shuffle(parts[k / 2], parts[(k + kCount) / 2], k % 2 == 0 ? low : low + kLanes<V> / 2);
+      for (int k = 0; k < kCount; ++k) {
+        const int from = (k & -kWidth) + k % kWidth / 2;
+        zipped[k] = shuffle(parts[from], parts[from + kWidth / 2], k % 2 == 0 ? low : low + kR / 2);
+      }
 #pragma GCC unroll 16
       for (int k = 0; k < kCount; ++k) parts[k] = zipped[k];
     }
-    constexpr int kRows = kLanes<V> / kCount;
 #pragma GCC unroll 16
     for (int k = 0; k < kCount; ++k) {
-      if (__builtin_constant_p(stride) && stride == kCount) {
-        store(first + k * kLanes<V>, parts[k], kLanes<V>);
-        continue;
-      }
-      const V rows = parts[k];
-#pragma GCC unroll 32
-      for (int row = 0; row < kRows; ++row) {
-        __builtin_memcpy(first + (k * kRows + row) * stride,
-                         reinterpret_cast<const Element<V>*>(&rows) + row * kCount, sizeof(V) / kRows);
-      }
+      Element<V>* const corner = first + (k & -kWidth) + k % kWidth * kRows * stride;
+      store_rows<kRows, kWidth>(corner, stride, parts[k], 0);
+      if constexpr (kR < kLanes<V>) store_rows<kRows, kWidth>(corner + kR * stride, stride, parts[k], kR);
     }
   }
 }
