@@ -33,14 +33,7 @@ class LaneEmitter final : public VectorPrinter {
   LaneEmitter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target)
       : VectorPrinter(kernel, buffers, target, as_set(choose_lane_axis(kernel.domain))), nesting_(kernel) {
     lane_axis_ = choose_lane_axis(kernel.domain);
-    const auto operations = std::count_if(kernel.exprs.begin(), kernel.exprs.end(), [&](const Expr& e) {
-      return e.kind == Expr::kApply && is_vector(e);
-    });
-    const bool stops_early = kernel.loops[0].condition.has_value();
-    if (lane_axis_)
-      ways_ = operations > 100 || !nesting_.shared_by_pairs(0).empty() ? 1
-              : operations > 12 || stops_early                         ? 2
-                                                                       : 4;
+    if (lane_axis_) ways_ = choose_ways();
   }
 
   EmittedKernel emit() {
@@ -61,6 +54,16 @@ class LaneEmitter final : public VectorPrinter {
   }
 
  private:
+  /// Each is a copy of the step for the compiler, and adds lanes that wait for the last to stop.
+  int choose_ways() {
+    const auto operations = std::ranges::count_if(
+        kernel_.exprs, [&](const Expr& expr) { return expr.kind == Expr::kApply && is_vector(expr); });
+    const bool stops_early = kernel_.loops[0].condition.has_value();
+    if (operations > 100 || !nesting_.shared_by_pairs(0).empty()) return 1;
+    if (operations > 64 || (stops_early && lanes_ > 8)) return 2;
+    return operations > 12 || stops_early ? 3 : 4;
+  }
+
   /// A way that lies beyond the end does the first one's work again.
   void find_ways() {
     const Domain& domain = kernel_.domain;
