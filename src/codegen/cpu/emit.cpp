@@ -3,6 +3,7 @@
 #include "codegen/cpu/emit.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "codegen/cpu/sweep.hpp"
 #include "core/support.hpp"
@@ -19,7 +20,9 @@ std::int64_t choose_chunks(const Kernel& kernel, const Target& /*target*/) {
     const std::int64_t partials = count_matrices(kernel) > 0 ? 1 << 18 : 1 << 13;
     const std::int64_t most = std::max<std::int64_t>(1, partials / rows);
     const std::int64_t lines = std::max(std::clamp<std::int64_t>(length / 64, 32, 256), 4096 / rows);
-    return std::clamp<std::int64_t>(length / lines, 1, most);
+    // A few are a power of two, so that threads get equal shares, as they do in the kernels around.
+    const std::int64_t chunks = length / lines;
+    return std::min<std::int64_t>(chunks < 8 ? std::bit_ceil<std::uint64_t>(chunks) : chunks, most);
   }
   // Along rows, chunks give the threads tasks, and keep each float64 total short.
   if (length <= (rows < 64 ? 1 << 15 : 1 << 20)) return 1;

@@ -50,7 +50,8 @@ void multiply(const BlasCall& call, const GemmOperands& operands) {
 
 void run_gemm(const Gemm& gemm, const GemmOperands& operands, const Settings& settings) {
   const std::int64_t entries = element_count(gemm.batch);
-  const std::int64_t work = gemm.m * gemm.n * gemm.k / 8;
+  // Storing a result costs as much as a few of its terms.
+  const std::int64_t work = gemm.m * gemm.n * (gemm.k + 4) / 8;
   const int threads = thread_count(Settings::kUnlimited, entries * work, settings);
   const bool in_tiles = suits_tiles(gemm);
   const int vector_bytes = target(settings.cpu_level).vector_bytes;
