@@ -1,4 +1,6 @@
 // Programs that the fuzzer found to go wrong.
+#include <numeric>
+
 #include "support/backend.hpp"
 
 namespace tests {
@@ -42,6 +44,19 @@ TEST_P(Findings, OnlyRowsThatExistCheckTheirIndices) {
   const Var i = sx::matrix<std::int64_t>("i"), table = sx::vector<double>("table");
   const auto f = sx::function({i, table}, i + table(max(i, {1}, sx::keepdims)));
   EXPECT_TRUE(holds(f(Array(Longs(60, 1), {3, 20}), Doubles{10, 20}), Doubles(60, 21)));
+}
+
+// GCC 12 crashes on this kernel at -O1.
+TEST(CpuFindings, TwoSearchesCompileForTheNarrowestVectors) {
+  const Var x = sx::vector<double>("x"), flags = sx::vector<bool>("flags");
+  const Var places = searchsorted(sort(x), x);
+  const auto f = sx::function({x, flags}, {minimum(flags, places), flip(places, -1)},
+                              {.flags = "device=cpu,mode=fast_compile,cpu_level=baseline"});
+  Doubles falling(73);
+  Longs rising(73);
+  std::iota(falling.rbegin(), falling.rend(), 0);
+  std::iota(rising.begin(), rising.end(), 0);
+  EXPECT_TRUE(holds(f(falling, sx::eval(sx::constant(falling) > 9))[1], rising));
 }
 
 }  // namespace

@@ -84,6 +84,16 @@ TEST(Compiler, AFailureCarriesItsLog) {
               AllOf(HasSubstr("CompileError"), HasSubstr("out of ink")));
 }
 
+TEST(Compiler, GetsFewerPassesAfterACrash) {
+  const ScratchFolder home;
+  const fs::path compiler = write_script(
+      home,
+      R"(case "$*" in *-Og*) exec c++ "$@";; esac; echo "Please submit a full bug report" >&2; exit 1)");
+  const Environment variables{{"SYMX_FLAGS", "cxx=" + compiler.string()}};
+  EXPECT_THAT(run_probe(home, variables), computes_by_compiling());
+  EXPECT_THAT(run_probe(home, variables), computes_from_cache());
+}
+
 TEST(Compiler, IsNotNeededOnceTheCacheIsWarm) {
   const ScratchFolder home;
   const fs::path compiler = write_script(home, R"(exec c++ "$@")");

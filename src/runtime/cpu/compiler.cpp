@@ -79,7 +79,7 @@ bool run(std::vector<std::string> command, const fs::path& log) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT,
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
                                    S_IRUSR | S_IWUSR);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
@@ -95,6 +95,11 @@ bool run(std::vector<std::string> command, const fs::path& log) {
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   return status == 0;
+}
+
+/// Both GCC and clang then ask for a report.
+bool has_crashed(const fs::path& log) {
+  return read_file(log).value_or("").find("bug report") != std::string::npos;
 }
 
 SharedObject open_object(const fs::path& path) {
@@ -191,7 +196,12 @@ bool Compilation::compile(const fs::path& output) const {
   std::vector<std::string> command{compiler_, input, "-o", output};
   command.insert(command.end(), options_.begin(), options_.end());
   command.insert(command.end(), libraries_.begin(), libraries_.end());
-  const bool succeeded = run(command, log);
+  bool succeeded = run(command, log);
+  // GCC 12, for one, crashes on some selects of 64-bit lanes in SSE2 once it has threaded jumps.
+  if (!succeeded && has_crashed(log)) {
+    command.emplace_back("-Og");
+    succeeded = run(command, log);
+  }
   ++totals.compilations;
   const std::optional<std::string> binary = read_file(output);
   if (!succeeded || !binary) {
