@@ -62,6 +62,22 @@ TEST_P(CpuRuntime, ACallInTheUsersParallelRegionTakesNoMoreThreads) {
   EXPECT_EQ(wrong, 0);
 }
 
+TEST_P(CpuRuntime, VectorsSideBySideGiveTheSameBitsAsOneAtATime) {
+  const Var x = sx::vector<double>("x");
+  // The sines of the largest take a branch of their own, in one way and not in the next.
+  Doubles numbers(203);
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    numbers[i] = static_cast<double>(i) * (i % 37 == 0 ? 1e17 : 0.1);
+  const auto run = [&](std::int64_t least_interleaved, DType dtype) {
+    const sx::cpu::PretendedProcessor processor({.least_interleaved = least_interleaved});
+    const Var y = exp(sin(cast(x, dtype)) + cos(cast(x, dtype)));
+    const auto f = sx::function({x}, cast(y, DType::float64));
+    EXPECT_EQ(f.explain(numbers).find(" ways") != std::string::npos, least_interleaved == 0);
+    return f(numbers).to_vector<double>();
+  };
+  for (const DType dtype : {DType::float32, DType::float64}) EXPECT_EQ(run(0, dtype), run(1000, dtype));
+}
+
 TEST_P(CpuRuntime, ProductsAreRightAroundTheirTilesAtEveryWidth) {
   const sx::cpu::PretendedProcessor small({.least_work = 1});
   Random random(1);

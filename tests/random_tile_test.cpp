@@ -149,6 +149,39 @@ TEST_P(RandomTiles, StencilsOverPlanesWithOddRows) {
   });
 }
 
+TEST_P(RandomTiles, PaddedStencilsOverShortRows) {
+  check_family(9, {"", "joined rows"}, [](Case& c) -> Vars {
+    const std::int64_t rows = c.near(16, 3, 5), columns = c.random.between(16, 40);
+    const Shape shape = c.random.chance(0.5) ? Shape{rows, columns} : Shape{3, rows, columns};
+    const Var x = c.input(c.random.chance(0.7) ? any_floating(c.random) : any_real(c.random), shape);
+    const int radius = c.random.between(1, 3);
+    const Var padded = pad(x, radius);
+    const auto shift = [&] {
+      const int first = c.random.between(0, 2 * radius);
+      return first == 2 * radius ? sx::slice(first, sx::none) : sx::slice(first, first - 2 * radius);
+    };
+    Var y = x;
+    for (int weight = 1; weight <= 4; ++weight) {
+      const sx::Slice planes = shift(), down = shift(), across = shift();
+      y = y + weight * (x.rank() == 2 ? padded(down, across) : padded(planes, down, across));
+    }
+    return c.random.one_of<Vars>({{y}, {y, y > 3}});
+  });
+}
+
+TEST_P(RandomTiles, LongChainsOfOperations) {
+  check_family(9, {"", " ways"}, [](Case& c) -> Vars {
+    const DType dtype = c.random.chance(0.7) ? any_floating(c.random) : DType::int32;
+    const int rows = c.near(32, 3, 4), columns = c.near(32, 3, 5);
+    const Var x = c.input(dtype, {rows, columns}), row = c.input(dtype, {columns});
+    Var y = c.random.one_of<Var>({x, x + row, x + roll(x, 1, 1), c.input(dtype, {rows, 1}) * row,
+                                  sum(c.input(dtype, {rows, columns, 3}), 2)});
+    for (int step = 0; step < 8; ++step) y = abs(y - c.random.between(1, 5)) - row;
+    return c.random.one_of<Vars>(
+        {{y}, {y, sum(y)}, {sum(y, 0)}, {argmax(y, 1)}, {y - max(y, 1, sx::keepdims)}});
+  });
+}
+
 TEST_P(RandomTiles, RepeatedStencils) {
   check_family(15, {"time tile", "time tile"}, [](Case& c) {
     const int rank = c.random.chance(0.3) ? 1 : 2;

@@ -14,6 +14,8 @@ struct Target {
   std::int64_t uncached_bytes = std::numeric_limits<std::int64_t>::max();
   /// Whether it then pays to store past them. The source is the same either way.
   bool gains_by_bypass = false;
+  /// A CPU's kernel of fewer points does not repay the compiler's time for taking vectors side by side.
+  std::int64_t least_interleaved = std::numeric_limits<std::int64_t>::max();
 
   int multiprocessors = 0;         // of a GPU
   int compute_capability = 0;      // 90 for sm_90

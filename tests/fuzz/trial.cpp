@@ -21,7 +21,8 @@ class PretendedMachine {
   explicit PretendedMachine(unsigned number)
       : processor_({.least_work = 1,
                     .cache_bytes = 16 << 10 << number % 4,
-                    .uncached_bytes = 1 << 10 << 3 * (number % 5)}),
+                    .uncached_bytes = 1 << 10 << 3 * (number % 5),
+                    .least_interleaved = number % 7 < 5 ? 0 : 1 << 13}),
         card_(card_for(number)) {}
 
  private:

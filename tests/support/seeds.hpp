@@ -24,8 +24,10 @@ inline void for_each_seed(std::uint64_t usual_count, const std::function<void(st
   const std::uint64_t first = setting("SYMX_RANDOM_SEED", 1);
   for (std::uint64_t seed = first; seed < first + setting("SYMX_RANDOM_GRAPHS", usual_count); ++seed) {
     SCOPED_TRACE("SYMX_RANDOM_SEED=" + std::to_string(seed) + " SYMX_RANDOM_GRAPHS=1");
-    const symx::cpu::PretendedProcessor small(
-        {.least_work = 1, .cache_bytes = 16 << 10 << seed % 4, .uncached_bytes = 1 << 10 << 3 * (seed % 5)});
+    const symx::cpu::PretendedProcessor small({.least_work = 1,
+                                               .cache_bytes = 16 << 10 << seed % 4,
+                                               .uncached_bytes = 1 << 10 << 3 * (seed % 5),
+                                               .least_interleaved = seed % 7 < 3 ? 0 : 1 << 13});
     const symx::Flags threads(std::getenv("SYMX_FLAGS") != nullptr
                                   ? ""
                                   : std::array{"threads=1", "threads=2", "threads=7"}[seed / 2 % 3]);

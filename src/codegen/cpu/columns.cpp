@@ -57,15 +57,20 @@ std::vector<Window> windows_over(const Record& record, int lanes) {
 
 }  // namespace
 
+Exprs VectorPrinter::far_strided_loads(const Exprs& roots) const {
+  Exprs loads = undefined(roots);
+  std::erase_if(loads, [&](ExprId id) {
+    if (kernel_[id].kind != Expr::kLoad || !kernel_[id].operands.empty()) return true;
+    const std::optional<Size> stride = lane_stride(in_place(kernel_[id]).index);
+    return !stride || stride == 0 || stride == 1 || is_short(*stride);
+  });
+  return loads;
+}
+
 void VectorPrinter::load_columns(const Exprs& roots) {
   std::vector<Record> records;
-  for (const ExprId id : undefined(roots)) {
-    if (kernel_[id].kind != Expr::kLoad || !kernel_[id].operands.empty()) continue;
-    const IndexExpr address = in_place(kernel_[id]).index;
-    const std::optional<Size> stride = lane_stride(address);
-    if (stride && stride != 0 && stride != 1 && !is_short(*stride))
-      add_field(records, kernel_[id].source, address, id);
-  }
+  for (const ExprId id : far_strided_loads(roots))
+    add_field(records, kernel_[id].source, in_place(kernel_[id]).index, id);
   for (const Record& record : records) {
     for (const auto& [address, ids] : windows_over(record, lanes_)) {
       if (ids.size() == 1) continue;

@@ -1,12 +1,16 @@
 // The CPU's schedule for maps and scatters.
 #include <algorithm>
+#include <numeric>
 
+#include "codegen/cpu/joined_rows.hpp"
 #include "codegen/cpu/sweep.hpp"
+#include "core/support.hpp"
 
 namespace symx::cpu {
 namespace {
 
 constexpr int kLineBytes = 64;
+constexpr std::int64_t kLongestJoinedRow = 20;  // in vectors. In longer rows, edges cost less than masks.
 
 class MapEmitter final : public SweepPrinter {
  public:
@@ -56,13 +60,15 @@ class MapEmitter final : public SweepPrinter {
   void strip_task() {
     launch_.tasks = decode_piece(order_.outer, "task", kMapTask);
     hoist(roots_, bit(*lane_axis_) | domain_.inner, 0);
-    if (!bypasses_caches_) return for_vectors("from, to", 1, [&] { store_all(kernel_.stores); });
+    if (!bypasses_caches_)
+      return for_vectors(
+          "from, to", 1, [&] { store_all(kernel_.stores); }, roots_);
     // The strips shift to where the lines of the first result begin.
     out_.line("const idx j{} = from, shift = rest_of_line(&{});", *lane_axis_,
               element(kernel_.stores[0].buffer, kernel_.stores[0].address));
     for_vectors(
         fmt::format("task > 0 ? from + shift : 0, least(to + shift, {})", size(domain_.extents[*lane_axis_])),
-        1, [&] { store_all(kernel_.stores); });
+        1, [&] { store_all(kernel_.stores); }, roots_);
   }
 
   /// Tasks that are neighbouring rows go together: first their interiors, and then down each vector of their
@@ -77,26 +83,78 @@ class MapEmitter final : public SweepPrinter {
               size(domain_.extents[axis]), axis);
     out_.line("const idx top = j{};", axis);
     hoist(roots_, bit(*lane_axis_) | bit(axis), 0);
+    const Ways ways = choose_ways(roots_, *lane_axis_);
+    if (ways.count == 1) joined_rows(axis);
     const auto down_rows = [&](const std::function<void()>& body) {
       block(fmt::format("for (idx j{0} = top; j{0} < top + rows; ++j{0})", axis), [&] {
         hoist(roots_, bit(*lane_axis_), 0);
         body();
       });
     };
-    within_interior([&] {
+    within_interior(ways.count, [&] {
       down_rows([&] {
         block(fmt::format("for (idx j{0} = interior.first; j{0} < interior.end; j{0} += {1})", *lane_axis_,
-                          lanes_),
+                          lanes_ * ways.count),
               [&] {
                 out_.line("constexpr int n = {};", lanes_);
-                store_all(kernel_.stores);
+                side_by_side(ways, [&] { store_all(kernel_.stores); });
               });
       });
     });
     around_interior([&] { down_rows([&] { store_all(kernel_.stores); }); });
   }
 
+  /// Short rows go as one long row, as far as they fill whole vectors. Each lane keeps count of its column.
+  void joined_rows(int axis) {
+    const Size& length = domain_.extents[*lane_axis_];
+    const bool can_count = mask_bits_ > 8 || length.value() + lanes_ <= 127;
+    if (length.value() < lanes_ || length.value() > kLongestJoinedRow * lanes_ || !can_count) return;
+    const std::optional<Box> box = find_joined_rows(kernel_, axis, *lane_axis_);
+    if (!box || (*box)[axis].size() < lanes_) return;
+    const std::string first = number("first_joined", (*box)[axis].first);
+    out_.line("if (top < {0}) rows = least(rows, {0} - top);", first);
+    out_.line("const idx joined = least(rows, {} - top) & -{};", number("end_joined", (*box)[axis].end),
+              number("least_joined", lanes_ / std::gcd(length.value(), lanes_)));
+    remark("joined rows");
+    joined_ = box;
+    block(fmt::format("if (top >= {} && joined > 0)", first), [&] {
+      out_.line("Columns<{}> columns({});", value_type(DType::boolean), size(length));
+      block(fmt::format("for (idx j{0} = 0; j{0} < joined * {1}; j{0} += {2}, columns.advance())",
+                        *lane_axis_, size(length), lanes_),
+            [&] {
+              out_.line("constexpr int n = {};", lanes_);
+              store_all(kernel_.stores);
+            });
+      out_.line("rows = joined;");
+      out_.line("continue;");
+    });
+    joined_.reset();
+  }
+
+  std::string access(const Expr& expr, const Texts& operands) override {
+    if (!joined_) return SweepPrinter::access(expr, operands);
+    if (expr.kind == Expr::kInside && varies_by_lane(expr.axes)) return column_guard(expr);
+    Expr straight = with_guard_decided(expr, *joined_);
+    straight.index = straightened(straight.index, *joined_);
+    return SweepPrinter::access(straight, operands);
+  }
+
+  std::string column_guard(const Expr& guard) {
+    const std::int64_t length = domain_.extents[*lane_axis_].value();
+    const std::int64_t first = -guard.index.offset().value();
+    const std::int64_t end = first + guard.extent.value();
+    const auto test = [&](const char* name, std::int64_t column) {
+      return fmt::format("columns.{}({})", name,
+                         number(new_name() + "_column", std::clamp<std::int64_t>(column, 0, length)));
+    };
+    Texts tests;
+    if (first > 0) tests.push_back(test("from", first));
+    if (end < length) tests.push_back(test("before", end));
+    return tests.empty() ? literal(Scalar(true)) : join(tests, " & ");
+  }
+
   Exprs roots_;
+  std::optional<Box> joined_;  // within which the rows are joined for now
 };
 
 }  // namespace

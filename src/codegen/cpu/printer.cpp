@@ -32,7 +32,8 @@ VectorPrinter::VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffe
                              std::optional<AxisSet> vectors_along)
     : Printer(kernel, buffers),
       lanes_(lane_count(kernel, target, vectors_along)),
-      mask_bits_(8 * target.vector_bytes / lanes_) {}
+      mask_bits_(8 * target.vector_bytes / lanes_),
+      least_interleaved_(target.least_interleaved) {}
 
 std::string VectorPrinter::value_type(DType dtype) const {
   std::string name = element_type(dtype) + "v";
@@ -127,11 +128,12 @@ std::optional<Box> VectorPrinter::find_interior() const {
   return is_wide && std::ranges::any_of(kernel_.exprs, gains) ? std::optional(box) : std::nullopt;
 }
 
-void VectorPrinter::within_interior(const std::function<void()>& print) {
+void VectorPrinter::within_interior(int ways, const std::function<void()>& print) {
   box_ = find_interior();
   const Span span = box_.value_or(whole_box(kernel_.domain))[*lane_axis_];
   const std::string first = number("first_inside", span.first);
-  out_.line("const Interior<{}> interior(from, to, {}, {});", lanes_, first, number("end_inside", span.end));
+  out_.line("const Interior<{}, {}> interior(from, to, {}, {});", lanes_, ways, first,
+            number("end_inside", span.end));
   print();
   box_.reset();
 }
@@ -164,19 +166,25 @@ void VectorPrinter::around_interior(const std::function<void()>& body) {
   steps_back_ = false;
 }
 
-void VectorPrinter::for_vectors(const std::string& range, int ways, const std::function<void()>& body) {
+void VectorPrinter::for_vectors(const std::string& range, int accumulators, const std::function<void()>& body,
+                                const Exprs& roots) {
   const std::string lambda = fmt::format("[&](idx j{}, int n, int u) INLINE", *lane_axis_);
-  std::string opening = fmt::format("for_steps<{}, {}>({}, ", lanes_, ways, range);
-  if (const std::optional<Box> interior = find_interior()) {
-    opening += number("first_inside", (*interior)[*lane_axis_].first) + ", ";
-    opening += number("end_inside", (*interior)[*lane_axis_].end) + ", ";
-    box_ = interior;
-    block(std::exchange(opening, "") + lambda, body, "},");
-    box_.reset();
-  } else if (ways == 1 && is_long(kernel_, *lane_axis_)) {
-    opening = fmt::format("for_any_steps<{}>({}, ", lanes_, range);
+  const Ways ways = accumulators == 1 ? choose_ways(roots, *lane_axis_) : Ways{};
+  box_ = find_interior();
+  if (!box_ && ways.count == 1) {
+    const std::string loop = accumulators == 1 && is_long(kernel_, *lane_axis_)
+                                 ? fmt::format("for_any_steps<{}>", lanes_)
+                                 : fmt::format("for_steps<{}, {}>", lanes_, accumulators);
+    return block(fmt::format("{}({}, {}", loop, range, lambda), body, "});");
   }
-  block(opening + lambda, body, "});");
+  const Span span = box_.value_or(whole_box(kernel_.domain))[*lane_axis_];
+  const std::string first = box_ ? number("first_inside", span.first) : "0";
+  block(
+      fmt::format("for_steps<{}, {}, {}>({}, {}, {}, {}", lanes_, accumulators, ways.count, range, first,
+                  number("end_inside", span.end), lambda),
+      [&] { side_by_side(ways, body); }, "},");
+  box_.reset();
+  block(lambda, body, "});");
 }
 
 std::string VectorPrinter::access(const Expr& anywhere, const Texts& operands) {
@@ -259,11 +267,15 @@ std::string VectorPrinter::declarations() const {
   return lines.text();
 }
 
+void VectorPrinter::remark(const std::string& words) {
+  if (remarks_.find(words) == std::string::npos) remarks_ += ", " + words;
+}
+
 EmittedKernel VectorPrinter::finish(const Launch& launch, const char* schedule) const {
-  return {"extern \"C\" void ",
+  return {interleaves_ ? "extern \"C\" INTERLEAVED void " : "extern \"C\" void ",
           "(const u64* args, idx begin, idx end, char* scratch) {\n" + declarations() + out_.text() + "}\n",
-          fmt::format("{}, {} lanes{}, {} tasks", schedule, lanes_,
-                      lane_axis_ ? fmt::format(" along j{}", *lane_axis_) : "", launch.tasks),
+          fmt::format("{}, {} lanes{}{}, {} tasks", schedule, lanes_,
+                      lane_axis_ ? fmt::format(" along j{}", *lane_axis_) : "", remarks_, launch.tasks),
           with_arguments(launch)};
 }
 

@@ -12,6 +12,14 @@ namespace symx::cpu {
 /// Wherever a value varies along the lane axis, the schedule has defined `n`, the number of lanes that count.
 class VectorPrinter : public Printer {
  protected:
+  /// Points that are `step` apart along an axis, and what is computed at each.
+  struct Ways {
+    int count = 1;
+    int axis = 0;
+    int step = 0;
+    Exprs roots{};
+  };
+
   /// The widest value that varies along `vectors_along`, or the widest of all, fills a register.
   VectorPrinter(const Kernel& kernel, std::span<const Buffer> buffers, const Target& target,
                 std::optional<AxisSet> vectors_along = {});
@@ -24,20 +32,32 @@ class VectorPrinter : public Printer {
   std::string quotient(const std::string& dividend, const Size& divisor) override;
 
   std::optional<Size> lane_stride(const IndexExpr& address) const;
-  /// A loop along the lane axis, over `range`, which defines the axis, `n`, and `u` as one of so many ways. A
-  /// stencil's body is printed twice: for the interior, and for the edges.
-  void for_vectors(const std::string& range, int ways, const std::function<void()>& body);
-  /// Defines `interior`, the whole vectors of [from, to) that meet no edge, and prints code for those alone.
-  void within_interior(const std::function<void()>& print);
+  /// A loop along the lane axis, over `range`, which defines the axis, `n`, and `u` as one of so many
+  /// accumulators. A stencil's body is printed for the interior, and again for the edges. If the body begins
+  /// by computing `roots`, it may be printed in several ways.
+  void for_vectors(const std::string& range, int accumulators, const std::function<void()>& body,
+                   const Exprs& roots = {});
+  /// Defines `interior`, the whole groups of so many vectors in [from, to) that meet no edge, and prints code
+  /// for those alone.
+  void within_interior(int ways, const std::function<void()>& print);
   /// A loop over the other vectors of [from, to), in a map. It defines the lane axis and `n`.
   void around_interior(const std::function<void()>& body);
-  // These two are in columns.cpp.
+
+  // In ways.cpp.
+  Ways choose_ways(const Exprs& roots, int axis) const;
+  /// Defines the roots in all the ways, and then prints the body for each.
+  void side_by_side(const Ways& ways, const std::function<void()>& body);
+
+  // In columns.cpp.
+  Exprs far_strided_loads(const Exprs& roots) const;
   /// Defines those of the roots' loads that are best taken together.
   void load_columns(const Exprs& roots);
   void store_all(const std::vector<Store>& stores);
 
   void store(const Store& store, const std::string& value, const std::string& offset);
   bool varies_by_lane(AxisSet axes) const { return lane_axis_ && (axes & bit(*lane_axis_)) != 0; }
+  /// Adds to what `explain` says of the schedule.
+  void remark(const std::string& words);
   /// Wraps what has been printed as a kernel.
   EmittedKernel finish(const Launch& launch, const char* schedule) const;
 
@@ -65,6 +85,9 @@ class VectorPrinter : public Printer {
   /// Whether loading all the elements between those wanted is quickest.
   static bool is_short(const Size& stride) { return stride == 2 || stride == 3 || stride == 4; }
 
+  std::int64_t least_interleaved_;
+  bool interleaves_ = false;
+  std::string remarks_;
   std::optional<Box> box_;   // within which the lanes lie for now
   bool steps_back_ = false;  // whether, for now, only the last `fresh` lanes are stored
   int column_sets_ = 0;

@@ -152,11 +152,23 @@ class ReduceEmitter final : public SweepPrinter {
   void reduce_block(const Pass& pass, int accumulators) {
     for (const int r : pass.reductions) declare_state('a', r, accumulators);
     const auto step = [&] { pass_step(pass); };
-    along_rows_ ? for_vectors("from, to", accumulators, step)
-                : block(fmt::format("for_steps<1, {}>(from, to, [&](idx j{}, int, int u) INLINE",
-                                    accumulators, order_.inner.back()),
-                        step, "});");
+    // A restored value's text holds for one way only.
+    const Exprs roots = pass.restored.empty() ? pass.roots : Exprs();
+    along_rows_ ? for_vectors("from, to", accumulators, step, roots) : for_rows(accumulators, step, roots);
     for (const int r : pass.reductions) add_block_to_total(r, accumulators);
+  }
+
+  /// Like `for_vectors`, for the last inner axis.
+  void for_rows(int accumulators, const std::function<void()>& body, const Exprs& roots) {
+    const int axis = order_.inner.back();
+    const std::string lambda = fmt::format("[&](idx j{}, int, int u) INLINE", axis);
+    const Ways ways = accumulators == 1 && count_matrices(kernel_) == 0 ? choose_ways(roots, axis) : Ways{};
+    if (ways.count == 1)
+      return block(fmt::format("for_steps<1, {}>(from, to, {}", accumulators, lambda), body, "});");
+    block(
+        fmt::format("for_steps<1, 1, {}>(from, to, 0, to, {}", ways.count, lambda),
+        [&] { side_by_side(ways, body); }, "},");
+    block(lambda, body, "});");
   }
 
   void pass_step(const Pass& pass) {

@@ -32,12 +32,14 @@ std::string Printer::element_literal(const Scalar& value) {
 void Printer::block(const std::string& opening, const std::function<void()>& body, const char* closing) {
   out_.line("{}{}{{", opening, opening.empty() ? "" : " ");
   out_.indent();
-  std::map<ExprId, std::string> outside = names_;
+  Names outside = names_;
   body();
   names_ = std::move(outside);
   out_.outdent();
   out_.line("{}", closing);
 }
+
+std::string Printer::new_name() { return fmt::format("v{}", value_count_++); }
 
 void Printer::define(const std::string& name, DType dtype, const std::string& text) {
   out_.line("const {} {} = {};", value_type(dtype), name, text);
@@ -52,7 +54,7 @@ std::string Printer::code(const Expr& expr, const Texts& operands, const std::st
                      operands.back());
 }
 
-void Printer::print(const Kernel& kernel, ExprId id, std::map<ExprId, std::string>& names) {
+void Printer::print(const Kernel& kernel, ExprId id, Names& names) {
   const Expr& expr = kernel[id];
   ensure(expr.kind != Expr::kReduced, "a schedule used a reduction before it ended");
   if (expr.kind == Expr::kLiteral) {
@@ -63,7 +65,7 @@ void Printer::print(const Kernel& kernel, ExprId id, std::map<ExprId, std::strin
     names[id] = access(expr, {});
     return;
   }
-  const std::string& name = names[id] = fmt::format("v{}", value_count_++);
+  const std::string& name = names[id] = new_name();
   const Texts operands = collect(expr.operands, [&](ExprId operand) { return names.at(operand); });
   if (expr.kind == Expr::kApply) {
     define_operation(name, expr, kernel[expr.operands.back()].dtype, operands);
@@ -107,7 +109,7 @@ void Printer::accumulate(const Reduction& reduction, const Texts& state, const T
   // The step is built as a little kernel of its own, whose parameters stand for the two states.
   Kernel step;
   KernelBuilder builder(step);
-  std::map<ExprId, std::string> names;
+  Names names;
   const auto stand_ins = [&](const Texts& texts) {
     Exprs parts;
     for (const ExprId input : reduction.inputs) {

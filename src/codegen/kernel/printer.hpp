@@ -37,6 +37,8 @@ class Printer {
   virtual ~Printer() = default;
 
  protected:
+  using Names = std::map<ExprId, std::string>;
+
   /// "f32", "u8", "bool"
   static std::string element_type(DType dtype);
   /// Reads back as exactly this value.
@@ -56,6 +58,7 @@ class Printer {
 
   /// Prints a block. The values defined in it are forgotten at its end.
   void block(const std::string& opening, const std::function<void()>& body, const char* closing = "}");
+  std::string new_name();
   void define(const std::string& name, DType dtype, const std::string& text);
   /// The operation's row of the table, filled in.
   std::string code(const Expr& expr, const Texts& operands, const std::string& result_type) const;
@@ -106,11 +109,11 @@ class Printer {
   std::span<const Buffer> buffers_;
   Writer out_;
   std::vector<Parameter> parameters_;
+  Names names_;  // of the values that are defined here
 
  private:
-  void print(const Kernel& kernel, ExprId id, std::map<ExprId, std::string>& names);
+  void print(const Kernel& kernel, ExprId id, Names& names);
 
-  std::map<ExprId, std::string> names_;
   std::map<Size, std::string> sizes_;
   Sizes moving_;
   std::map<BufferId, std::string> buffer_names_;

@@ -16,6 +16,14 @@ using idx = i64;
 #define INLINE __attribute__((always_inline))
 #define HELPER static inline INLINE
 
+// For a kernel whose ways are to be shuffled together, instruction by instruction, as clang does unasked.
+// Before GCC 12 the attribute would drop options from the command line.
+#if __GNUC__ >= 12 && !defined(__clang__) && !defined(AFTER_A_CRASH)
+#define INTERLEAVED __attribute__((optimize("schedule-insns", "sched-pressure")))
+#else
+#define INTERLEAVED
+#endif
+
 template <class T, int Lanes>
 struct VectorOf {
   typedef T type __attribute__((vector_size(sizeof(T) * Lanes)));
@@ -304,7 +312,12 @@ HELPER V load_strided(const Element<V>* first, idx stride, int n) {
 
 template <class V>
 HELPER void store_strided(Element<V>* first, idx stride, V value, int n) {
-  for (int lane = 0; lane < n; ++lane) first[lane * stride] = value[lane];
+  if (__builtin_constant_p(n)) {
+#pragma GCC unroll 16
+    for (int lane = 0; lane < n; ++lane) first[lane * stride] = value[lane];
+  } else {
+    for (int lane = 0; lane < n; ++lane) first[lane * stride] = value[lane];
+  }
 }
 
 template <class V>
@@ -376,15 +389,15 @@ HELPER void store_last(Element<V>* first, V value, int n) {
   for (int lane = kLanes<V> - n; lane < kLanes<V>; ++lane) first[lane] = value[lane];
 }
 
-/// Calls body(i, n, u) for steps of n <= Step elements, with u going round the Ways accumulators.
-template <int Step, int Ways, class F>
+/// Calls body(i, n, u) for steps of n <= Step elements, with u going round the accumulators.
+template <int Step, int Accumulators, class F>
 HELPER void for_steps(idx from, idx to, F body) {
   idx i = from;
-  for (; i + Step * Ways <= to; i += Step * Ways) {
+  for (; i + Step * Accumulators <= to; i += Step * Accumulators) {
 #pragma GCC unroll 4
-    for (int u = 0; u < Ways; ++u) body(i + u * Step, Step, u);
+    for (int u = 0; u < Accumulators; ++u) body(i + u * Step, Step, u);
   }
-  if constexpr (Ways > 1) {
+  if constexpr (Accumulators > 1) {
     for (; i < to; i += Step) body(i, int(least(to - i, Step)), 0);
   } else if constexpr (Step > 1) {
     if (i < to) body(i, int(to - i) & (Step - 1), 0);
@@ -397,15 +410,15 @@ HELPER void for_any_steps(idx from, idx to, F body) {
   for (idx i = from; i < to; i += Step) body(i, int(least(to - i, Step)), 0);
 }
 
-/// The same with two bodies. The first takes whole steps within [first_inside, end_inside).
-template <int Step, int Ways, class F, class G>
+/// The same with two bodies. The first takes whole steps within [first_inside, end_inside), Ways at a time.
+template <int Step, int Accumulators, int Ways, class F, class G>
 HELPER void for_steps(idx from, idx to, idx first_inside, idx end_inside, F interior, G edge) {
-  const idx last = least(to, end_inside) - Step * Ways;
+  const idx last = least(to, end_inside) - Step * Accumulators * Ways;
   for (idx i = from; i < to; i += Step) {
     if (i >= first_inside) {
-      for (; i <= last; i += Step * Ways) {
+      for (; i <= last; i += Step * Accumulators * Ways) {
 #pragma GCC unroll 4
-        for (int u = 0; u < Ways; ++u) interior(i + u * Step, Step, u);
+        for (int u = 0; u < Accumulators; ++u) interior(i + u * Step * Ways, Step, u);
       }
       if (i == to) return;
     }
@@ -413,12 +426,12 @@ HELPER void for_steps(idx from, idx to, idx first_inside, idx end_inside, F inte
   }
 }
 
-/// The whole steps from `from` that lie within both ranges.
-template <int Step>
+/// The whole steps from `from` that lie within both ranges, in groups of Ways, a power of two.
+template <int Step, int Ways>
 struct Interior {
   INLINE Interior(idx from, idx to, idx first_inside, idx end_inside)
       : first(first_inside <= from ? from : from + ((first_inside - from + Step - 1) & -Step)),
-        end(first + ((least(to, end_inside) - first) & -Step)) {}
+        end(first + ((least(to, end_inside) - first) & -(Step * Ways))) {}
 
   /// Calls body(i, n) for the other steps.
   template <class F>

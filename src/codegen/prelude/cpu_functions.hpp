@@ -247,7 +247,7 @@ HELPER bool any_above(V x, V limit) {
 
 /// The sine of what is left after some half turns, which only an FMA takes off exactly enough.
 template <bool Cosine, class V>
-HELPER V sine(V x) {
+HELPER V quick_sine(V x) {
 #if defined(__AVX2__) || defined(__aarch64__)
   const V size = fabs(x);
   const V over_pi = splat<V>(0.31830988618379067);
@@ -268,24 +268,34 @@ HELPER V sine(V x) {
   }
   y = held_between(fma(y * square, r, r), splat<V>(-1), splat<V>(1));
   const auto is_odd = as_unsigned(shifted) << (8 * sizeof(x[0]) - 1);
-  y = bits_as<V>(as_unsigned(y) ^ (Cosine ? is_odd : is_odd ^ as_unsigned(x) ^ as_unsigned(size)));
+  return bits_as<V>(as_unsigned(y) ^ (Cosine ? is_odd : is_odd ^ as_unsigned(x) ^ as_unsigned(size)));
+#else
+  return library_sine<Cosine>(x);
+#endif
+}
+
+/// y, which came from `quick_sine`, unless x is too large for that.
+template <bool Cosine, class V>
+HELPER V mended_sine(V x, V y) {
+#if defined(__AVX2__) || defined(__aarch64__)
+  const V size = fabs(x);
   const V limit = by_precision<V>(0x1p17f, 0x1p40);
   if (__builtin_expect(!any_above(size, limit), 1)) return y;
   // An infinity has given NaN already, and would only slow the library down.
   const Mask<V> is_left = (size > limit) & (size < __builtin_inff());
   return is_left ? front_of<V>(sine_of_large<Cosine, Element<V>>(fill_register(is_left ? x : V{}))) : y;
 #else
-  return library_sine<Cosine>(x);
+  return y;
 #endif
 }
 
 template <class V>
 HELPER V sin(V x) {
-  return sine<false>(x);
+  return mended_sine<false>(x, quick_sine<false>(x));
 }
 template <class V>
 HELPER V cos(V x) {
-  return sine<true>(x);
+  return mended_sine<true>(x, quick_sine<true>(x));
 }
 
 // ---- The library's, kept off its slow paths ----

@@ -62,6 +62,22 @@ HELPER V load_wrapped(idx j, idx first, idx extent, F load_at) {
                  lane_numbers<Mask<V>>() + splat<Mask<V>>(first - start));
 }
 
+/// The column of each lane, as vectors run on through rows that are at least a vector long.
+template <class M>
+struct Columns {
+  INLINE explicit Columns(idx row) : now(lane_numbers<M>()), length(splat<M>(row)) {}
+
+  INLINE M from(idx first) const { return now > splat<M>(first - 1); }
+  INLINE M before(idx end) const { return now < splat<M>(end); }
+  INLINE void advance() {
+    const M wrapped = now - (length - splat<M>(kLanes<M>));
+    now = wrapped + (length & (wrapped < 0));
+  }
+
+  M now;
+  M length;
+};
+
 // ---- Short strides ----
 
 // A last, short vector goes lane by lane. That is out of line, to spare the compiler.

@@ -151,7 +151,8 @@ Target target(CpuLevel level) {
                                                     : 16,
           .has_vector_math = kHasVectorMath,
           .uncached_bytes = processor().uncached_bytes,
-          .gains_by_bypass = processor().gains_by_bypass};
+          .gains_by_bypass = processor().gains_by_bypass,
+          .least_interleaved = processor().least_interleaved};
 }
 
 }  // namespace symx::cpu

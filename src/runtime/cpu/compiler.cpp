@@ -97,9 +97,10 @@ bool run(std::vector<std::string> command, const fs::path& log) {
   return status == 0;
 }
 
-/// Both GCC and clang then ask for a report.
+/// Both GCC and clang then ask for a report. GCC bails out instead where it fails to place registers.
 bool has_crashed(const fs::path& log) {
-  return read_file(log).value_or("").find("bug report") != std::string::npos;
+  const std::string text = read_file(log).value_or("");
+  return text.find("bug report") != std::string::npos || text.find("bailing out") != std::string::npos;
 }
 
 SharedObject open_object(const fs::path& path) {
@@ -199,7 +200,7 @@ bool Compilation::compile(const fs::path& output) const {
   bool succeeded = run(command, log);
   // GCC 12, for one, crashes on some selects of 64-bit lanes in SSE2 once it has threaded jumps.
   if (!succeeded && has_crashed(log)) {
-    command.emplace_back("-Og");
+    command.insert(command.end(), {"-Og", "-DAFTER_A_CRASH"});
     succeeded = run(command, log);
   }
   ++totals.compilations;

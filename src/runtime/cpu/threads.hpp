@@ -16,6 +16,7 @@ struct Processor {
   /// As in Target. It is not the machine's own, so that one cache of kernels serves a whole cluster.
   std::int64_t uncached_bytes = 64 << 20;
   bool gains_by_bypass = true;
+  std::int64_t least_interleaved = 1 << 13;  // as in Target
 };
 const Processor& processor();
 
