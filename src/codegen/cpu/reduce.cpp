@@ -80,7 +80,8 @@ class ReduceEmitter final : public SweepPrinter {
         body();
       });
     };
-    for_blocks(std::max<std::int64_t>(2, kStreams / count_matrices(kernel_)), [&] {
+    const bool has_ways = choose_ways(only.roots, order_.inner.back()).count > 1;
+    for_blocks(has_ways ? kStreams : std::max<std::int64_t>(2, kStreams / count_matrices(kernel_)), [&] {
       along_strip([&] {
         hoist(only.roots, domain_.inner, 0);
         reduce_block(only, 1);
@@ -162,7 +163,7 @@ class ReduceEmitter final : public SweepPrinter {
   void for_rows(int accumulators, const std::function<void()>& body, const Exprs& roots) {
     const int axis = order_.inner.back();
     const std::string lambda = fmt::format("[&](idx j{}, int, int u) INLINE", axis);
-    const Ways ways = accumulators == 1 && count_matrices(kernel_) == 0 ? choose_ways(roots, axis) : Ways{};
+    const Ways ways = accumulators == 1 ? choose_ways(roots, axis) : Ways{};
     if (ways.count == 1)
       return block(fmt::format("for_steps<1, {}>(from, to, {}", accumulators, lambda), body, "});");
     block(
