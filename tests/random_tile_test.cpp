@@ -169,6 +169,12 @@ TEST_P(RandomTiles, PaddedStencilsOverShortRows) {
   });
 }
 
+TEST_P(RandomTiles, ADiagonalThatIsMostlyPadding) {
+  Case c(1);
+  const Var padded = pad(c.input(DType::float32, {2, 40, 20}, false), {{18, 0}, {0, 0}, {0, 0}});
+  c.check({sx::einsum("jij->ij", {padded}) + 1});
+}
+
 TEST_P(RandomTiles, LongChainsOfOperations) {
   check_family(9, {"", " ways"}, [](Case& c) -> Vars {
     const DType dtype = c.random.chance(0.7) ? any_floating(c.random) : DType::int32;

@@ -26,8 +26,9 @@ std::vector<std::optional<Exprs>> conditions_of_use(const Kernel& kernel) {
   return conditions;
 }
 
-/// Whether the load is of use only where straightening along the axis leaves its address as it is.
-bool is_guarded(const Kernel& kernel, const Expr& load, int axis, const Exprs& conditions) {
+/// Whether the load is of use only where its clamps along the axis have no effect, as they have none in the
+/// box.
+bool is_guarded(const Kernel& kernel, const Expr& load, int axis, const Box& box, const Exprs& conditions) {
   return std::ranges::all_of(load.index.terms(), [&](const IndexExpr::Term& term) {
     const IndexExpr::Atom& atom = term.atom;
     if (!atom.dividend || (atom.dividend->axes() & bit(axis)) == 0) return true;
@@ -35,8 +36,9 @@ bool is_guarded(const Kernel& kernel, const Expr& load, int axis, const Exprs& c
       return kernel[id].kind == Expr::kInside && kernel[id].index == *atom.dividend &&
              kernel[id].extent == atom.size;
     };
-    return atom.kind == IndexExpr::Atom::kClamp && atom.dividend->is_linear() &&
-           std::ranges::any_of(conditions, keeps_inside);
+    const std::optional<Span> range = range_of(*atom.dividend, box);
+    return atom.kind == IndexExpr::Atom::kClamp && range && range->first >= 0 &&
+           range->end <= atom.size.value() && std::ranges::any_of(conditions, keeps_inside);
   });
 }
 
@@ -65,7 +67,7 @@ std::optional<Box> find_joined_rows(const Kernel& kernel, int row_axis, int colu
     if (expr.kind == Expr::kApply) return !info(expr.op).per_lane;
     if (expr.kind == Expr::kLoad) {
       return expr.operands.empty() && runs_on(straightened(expr.index, with_spares)) &&
-             is_guarded(kernel, expr, column_axis, *conditions[id]);
+             is_guarded(kernel, expr, column_axis, box, *conditions[id]);
     }
     if (expr.kind != Expr::kInside) return false;
     if ((expr.axes & bit(column_axis)) == 0) return with_guard_decided(expr, box) != expr;

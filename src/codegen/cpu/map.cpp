@@ -107,7 +107,7 @@ class MapEmitter final : public SweepPrinter {
   /// Short rows go as one long row, as far as they fill whole vectors. Each lane keeps count of its column.
   void joined_rows(int axis) {
     const Size& length = domain_.extents[*lane_axis_];
-    const bool can_count = mask_bits_ > 8 || length.value() + lanes_ <= 127;
+    const bool can_count = mask_bits_ > 8 || length.value() + lanes_ <= INT8_MAX;
     if (length.value() < lanes_ || length.value() > kLongestJoinedRow * lanes_ || !can_count) return;
     const std::optional<Box> box = find_joined_rows(kernel_, axis, *lane_axis_);
     if (!box || (*box)[axis].size() < lanes_) return;

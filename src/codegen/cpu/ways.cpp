@@ -9,8 +9,9 @@
 namespace symx::cpu {
 namespace {
 
-// Costs, in additions. Each way is a copy for the compiler, and needs registers of its own.
-constexpr int kLeastChain = 15;
+// Costs, in additions. Each way is a copy for the compiler, and needs registers of its own: with AVX2, four
+// gain a third on a sum of Gaussians, and lose to two on Black-Scholes.
+constexpr int kLeastChain = 15;  // that of `exp`
 constexpr int kMostForFour = 80;
 constexpr int kMostForTwo = 300;
 
@@ -34,7 +35,9 @@ VectorPrinter::Ways VectorPrinter::choose_ways(const Exprs& roots, int axis) con
     longest = std::max(longest, chains[id]);
   }
   const int step = axis == lane_axis_ ? lanes_ : 1;
+  // What is left over goes one step at a time, so a row must hold several groups.
   const std::int64_t steps = domain.extents[axis].value() / step;
+  // A processor runs about four operations at once, so one way with more than that beside its chain fills it.
   const bool waits = longest >= kLeastChain && 4 * longest >= cost;
   if (!waits || cost > kMostForTwo || steps < 4) return {};
   return {cost <= kMostForFour && steps >= 16 ? 4 : 2, axis, step, roots};

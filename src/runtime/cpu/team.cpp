@@ -78,7 +78,7 @@ class Team {
   }
 
   // ---- Wavefronts ----
-  // A turn touches no row that is further than the reach from its own. So the arrays are right, in place, as
+  // A turn uses no row that is further than the reach from its own. So the arrays are right, in place, as
   // long as each turn keeps that far behind the one before it.
 
   /// The rows between the first turn and the last fill half of the cache, and no band shrinks to nothing.
