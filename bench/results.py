@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean, geometric_mean, stdev
+from statistics import fmean, geometric_mean, median, stdev
 from typing import Any
 
 from workloads import Workload
@@ -56,10 +56,17 @@ def label(row: Row) -> str:
     return row["workload"] + ("/host_to_host" if row["variant"] == "host_to_host" else "")
 
 
+def with_median_times(rows: list[Row]) -> Iterator[Row]:
+    """Each round keeps its own result, and takes its contender's median times over all the rounds."""
+    for row in rows:
+        rounds = [r for r in rows if (r["peer"], r["variant"]) == (row["peer"], row["variant"])]
+        yield row | {key: median(r[key] for r in rounds) for key in ("seconds", "first_call")}
+
+
 def compare(rows: list[Row], chosen: list[Workload]) -> Iterator[Comparison]:
     for w in chosen:
         for name in (w.name, f"{w.name}/host_to_host"):
-            group = [r for r in rows if "error" not in r and label(r) == name]
+            group = list(with_median_times([r for r in rows if "error" not in r and label(r) == name]))
             if runs := [r for r in group if r["peer"] == "symx"]:
                 peers = [r for r in group if r["peer"] != "symx"]
                 differing = [p for p in peers if not all(agree(name, r["sample"], p["sample"]) for r in runs)]

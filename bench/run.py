@@ -38,7 +38,8 @@ def collect(peer: str, device: str, command: list[str | Path], env: dict[str, st
 
 
 def time_all(args: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    flags = filter(None, [os.environ.get("SYMX_FLAGS", "").strip(", "), f"cache_dir={scratch / 'kernels'}"])
+    cache = tempfile.mkdtemp(dir=scratch)
+    flags = filter(None, [os.environ.get("SYMX_FLAGS", "").strip(", "), f"cache_dir={cache}"])
     command = [args.build / "bench" / "workloads", args.device, *args.names]
     timed = []
     for row in collect("symx", args.device, command, {"SYMX_FLAGS": ",".join(flags)}):
@@ -65,11 +66,14 @@ def measure(parser: argparse.ArgumentParser, args: argparse.Namespace) -> list[R
     args.peers = known if args.peers is None else [p for p in args.peers.split(",") if p != "none"]
     if not set(args.peers) <= set(known):
         parser.error(f"--peers takes none, or some of {','.join(known)}")
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
     rows = []
     with tempfile.TemporaryDirectory() as scratch, open(args.save or os.devnull, "w") as saved:
-        for row in time_all(args, Path(scratch)):
-            print(json.dumps(row), file=saved, flush=True)
-            rows.append(row)
+        for _ in range(args.rounds):
+            for row in time_all(args, Path(scratch)):
+                print(json.dumps(row), file=saved, flush=True)
+                rows.append(row)
     return rows
 
 
@@ -112,6 +116,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--all-peers", action="store_true", help="time CuPy or NumPy on loops and training too"
     )
+    parser.add_argument("--rounds", type=int, default=1, metavar="N", help="take turns, and give medians")
     lines = parser.add_mutually_exclusive_group()
     lines.add_argument("--save", type=Path, metavar="FILE", help="keep the JSON lines")
     lines.add_argument("--load", type=Path, nargs="+", metavar="FILE", help="read saved lines; run nothing")
