@@ -184,8 +184,18 @@ class Oracle {
                         : packed_copy(view_of(leaf.array(storage)), leaf.dtype));
   }
 
+  /// As `conj` of a real array is. A derivative with respect to it then counts the operand's uses too.
+  bool is_its_operand(const Statement& statement, const std::vector<Value>& earlier) {
+    if (statement.operation == nullptr || statement.body >= 0) return false;
+    const Vars inputs = inputs_for(statement.operands, earlier);
+    const Var built = program_.build(statement, inputs);
+    return std::ranges::any_of(statement.operands,
+                               [&](int id) { return &node_of(inputs[id]) == &node_of(built); });
+  }
+
   /// Its error is put down to the largest of the values on the way.
   Value of_derivative(const Statement& statement, const std::vector<Value>& earlier) {
+    require(!is_its_operand(program_.statements[statement.operands[0]], earlier));
     std::vector<int> outside = program_.needed_by(statement.inputs());
     const std::vector<int> inside = program_.body_of(statement);
     for (const int id : inside) require_bounds_on_host(program_.statements[id]);
