@@ -32,7 +32,8 @@ class MapEmitter final : public SweepPrinter {
 
  private:
   /// Whether it fills arrays which it does not read, and which will have left the caches by its end.
-  /// Each store must fill a line: shorter ones are up to ten times slower past the caches.
+  /// Each store must fill a line, or half of one if it is the only store, so that the next step fills the
+  /// rest: lines that leave in parts are up to ten times slower past the caches.
   bool outruns_caches(const Target& target) const {
     if (order_.outer.size() != 1 || kernel_.scatter || kernel_.stores.empty()) return false;
     std::map<BufferId, int> element_bytes;
@@ -46,8 +47,12 @@ class MapEmitter final : public SweepPrinter {
         return expr.kind == Expr::kLoad && expr.source == store.buffer;
       };
       const DType dtype = kernel_[store.value].dtype;
-      return lane_stride(store.address) == 1 && dtype != DType::boolean &&
-             lanes_ * size_bytes(dtype) == kLineBytes && std::ranges::none_of(kernel_.exprs, reads_it);
+      const int stored = lanes_ * size_bytes(dtype);
+      const bool is_long =
+          stored == kLineBytes ||
+          (2 * stored == kLineBytes && stored == target.vector_bytes && kernel_.stores.size() == 1);
+      return lane_stride(store.address) == 1 && dtype != DType::boolean && is_long &&
+             std::ranges::none_of(kernel_.exprs, reads_it);
     };
     return bytes >= target.uncached_bytes && std::ranges::all_of(kernel_.stores, fills_lines);
   }

@@ -356,8 +356,8 @@ HELPER void store(Element<V>* first, V value, int n) {
   store_strided(first, 1, value, n);
 }
 
-#ifdef __AVX512F__
-/// The same for a vector as long as a cache line, which if it fills one goes straight to memory.
+#ifdef __AVX2__
+/// The same for a whole register, which if it is aligned goes straight to memory.
 template <class V>
 HELPER void store_uncached(Element<V>* first, V value, int n, bool pays) {
   if (!pays || n < kLanes<V> || u64(first) % sizeof(V) != 0) return store(first, value, n);

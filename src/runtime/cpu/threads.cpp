@@ -48,9 +48,10 @@ const Processor& processor() {
     Processor real{.gains_by_bypass = false};
     if (const std::int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) real.cache_bytes = bytes;
 #ifdef __x86_64__
-    // This marks Ice Lake, Zen 4 and their successors, of which the first two gain 10 to 30% on a long
-    // `a * x + y`. Some earlier Xeons lose half.
-    real.gains_by_bypass = __builtin_cpu_supports("avx512vbmi") != 0;
+    // These mark Ice Lake, Zen 3 and their successors, which gain 10 to 30% on a long `a * x + y`. Some
+    // earlier Xeons lose half.
+    real.gains_by_bypass = __builtin_cpu_supports("avx512vbmi") != 0 ||
+                           (__builtin_cpu_is("amd") != 0 && __builtin_cpu_supports("vpclmulqdq") != 0);
 #endif
     return real;
   }();
