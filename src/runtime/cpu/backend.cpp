@@ -28,6 +28,15 @@ CpuLevel host_level() {
   return CpuLevel::baseline;
 }
 
+/// Only AMD's processors are known to gain by storing half a line past the caches.
+bool joins_half_lines() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd") != 0;
+#else
+  return false;
+#endif
+}
+
 class CpuModule final : public Module {
  public:
   CpuModule(std::vector<SharedObject> objects, const std::vector<SourcePart>& parts)
@@ -151,7 +160,7 @@ Target target(CpuLevel level) {
                                                     : 16,
           .has_vector_math = kHasVectorMath,
           .uncached_bytes = processor().uncached_bytes,
-          .gains_by_bypass = processor().gains_by_bypass,
+          .gains_by_bypass = processor().gains_by_bypass && (level == CpuLevel::avx512 || joins_half_lines()),
           .least_interleaved = processor().least_interleaved};
 }
 
