@@ -138,6 +138,20 @@ TEST_P(CacheFolder, MayBeDeletedOrReplacedWhileAProgramRuns) {
   });
 }
 
+TEST_P(CacheFolder, IsTheOnlyPlaceThatKeepsKernels) {
+  if (!role().empty()) {
+    start_device();
+    const std::vector<fs::path> before = files_under(variable("HOME"));
+    EXPECT_TRUE(line_compiles(2));
+    EXPECT_THAT(files_under(variable("HOME")), testing::UnorderedElementsAreArray(before));
+    return;
+  }
+  const ScratchFolder folder;
+  Environment variables = cold_start(folder);
+  fs::create_directory(variables["HOME"] = folder.path() / "home");
+  EXPECT_TRUE(Child("cold", variables).passes());
+}
+
 TEST_P(CacheFolder, ServesADozenProcessesThoughSomeAreKilled) {
   if (role() == "storing") {
     start_device();

@@ -32,6 +32,12 @@ struct Nvrtc {
   int (*add_name)(Handle, const char*) = library["nvrtcAddNameExpression"];
   int (*lowered_name)(Handle, const char*, const char**) = library["nvrtcGetLoweredName"];
 
+  std::pair<int, int> release() const {
+    std::pair<int, int> numbers;
+    version(&numbers.first, &numbers.second);
+    return numbers;
+  }
+
   /// "ProgramLog", "CUBIN" or "PTX".
   std::string fetch(Handle program, const std::string& what) const {
     int (*size_of)(Handle, std::size_t*) = library["nvrtcGet" + what + "Size"];
@@ -54,7 +60,7 @@ class Release {
     int count = 0;
     nvrtc.architecture_count(&count);
     std::vector<int> numbers(2 + count);
-    nvrtc.version(numbers.data(), &numbers[1]);
+    std::tie(numbers[0], numbers[1]) = nvrtc.release();
     nvrtc.architectures(numbers.data() + 2);
     return join(collect(numbers, [](int number) { return std::to_string(number); }), " ");
   }
@@ -99,6 +105,9 @@ std::string run(const Nvrtc& nvrtc, const Request& request, bool native) {
   if (!request.is_generated) {
     for (const std::string& folder : header_folders()) options.push_back("-I" + folder);
   }
+  // Its own cache would keep a second copy outside `cache_dir`, and start the driver, which a forked child
+  // then cannot use.
+  if (nvrtc.release() >= std::pair(12, 9)) options.emplace_back("--no-cache");
   const auto words = collect(options, [](const std::string& option) { return option.c_str(); });
   status = nvrtc.compile(program, static_cast<int>(words.size()), words.data());
   ++totals.compilations;
@@ -186,9 +195,7 @@ NamedBinary compile_for_user(const std::string& source, const std::vector<std::s
 }
 
 std::string nvrtc_version() {
-  int major = 0;
-  int minor = 0;
-  immortal<Nvrtc>().version(&major, &minor);
+  const auto [major, minor] = immortal<Nvrtc>().release();
   return fmt::format("{}.{}", major, minor);
 }
 
