@@ -8,7 +8,7 @@ namespace {
 
 // Each part costs some 40 ms to start a compiler and read the prelude, as do kernels of 1 KB or so.
 constexpr std::size_t kLeastSplitBytes = 6000;
-constexpr std::size_t kLeastPartBytes = 1400;
+constexpr std::size_t kLeastPartBytes = 1024;
 constexpr std::size_t kMostParts = 8;
 
 }  // namespace
@@ -17,8 +17,9 @@ std::vector<SourcePart> split_source(const Program& program) {
   const std::string& source = program.source;
   const std::vector<std::size_t>& starts = program.kernel_starts;
   const std::size_t bytes = source.size() - starts[0];
-  const std::size_t share =
-      bytes < kLeastSplitBytes ? bytes : std::max(kLeastPartBytes, bytes / kMostParts + 1);
+  // Text is a poor guide to time, so while there are few kernels each gets a part.
+  const std::size_t fair = starts.size() > kMostParts ? bytes / kMostParts + 1 : 0;
+  const std::size_t share = bytes < kLeastSplitBytes ? bytes : std::max(kLeastPartBytes, fair);
   std::vector<SourcePart> parts;
   for (std::size_t number = 0, part_start = 0; number < starts.size(); ++number) {
     const std::size_t start = starts[number];
