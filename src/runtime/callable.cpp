@@ -47,8 +47,8 @@ class Callable::Call {
   /// Returns the outputs, unless they go to destinations.
   std::vector<Array> run(Destinations* destinations) {
     const PrintLog log;
-    std::optional<ProfiledCall> profiled;
-    if (settings_->profiles()) profiled.emplace(definition_.origin, *settings_);
+    const auto profiled =
+        settings_->profiles() ? std::make_unique<ProfiledCall>(definition_.origin, *settings_) : nullptr;
     bind_shared(true);
     route(destinations);
     if (destinations != nullptr) destinations->prepare(*settings_);

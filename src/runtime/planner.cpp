@@ -200,9 +200,11 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
   const Key key = key_of(call, Need::moving, memory);
   {
     const std::lock_guard lock(plans_mutex_);
+    // Most calls are like the last, and hashing would be a fifteenth of a small one.
+    if (!by_age_.empty() && *by_age_.front().key == key) return by_age_.front().plan;
     if (const auto found = plans_.find(key); found != plans_.end()) {
-      by_age_.splice(by_age_.begin(), by_age_, found->second.age);
-      return found->second.plan;
+      by_age_.splice(by_age_.begin(), by_age_, found->second);
+      return found->second->plan;
     }
   }
   const SlowNotice notice(origin_);
@@ -210,10 +212,13 @@ std::shared_ptr<const PlacedPlan> Planner::plan_for(const CallSite& call) {
   auto plan = std::make_shared<const PlacedPlan>(place_plan(call));
 
   const std::lock_guard lock(plans_mutex_);
-  const auto [entry, is_new] = plans_.try_emplace(key, Entry{plan, {}});
-  if (is_new) entry->second.age = by_age_.insert(by_age_.begin(), &entry->first);
+  std::list<Entry> entry{{nullptr, plan}};
+  if (const auto [place, is_new] = plans_.try_emplace(key, entry.begin()); is_new) {
+    entry.front().key = &place->first;
+    by_age_.splice(by_age_.begin(), entry);
+  }
   if (plans_.size() > (has_moving_values_ ? kMostPlacedPlans : kMostPlans)) {
-    plans_.erase(plans_.find(*by_age_.back()));
+    plans_.erase(plans_.find(*by_age_.back().key));
     by_age_.pop_back();
   }
   return plan;

@@ -55,8 +55,8 @@ class Planner {
     std::size_t operator()(const Key& key) const;
   };
   struct Entry {
+    const Key* key;  // in `plans_`
     std::shared_ptr<const PlacedPlan> plan;
-    std::list<const Key*>::iterator age;
   };
 
   /// What code is generated from.
@@ -94,8 +94,8 @@ class Planner {
   bool has_routines_;  // so it is optimised for each plan
 
   std::mutex plans_mutex_;
-  std::unordered_map<Key, Entry, KeyHash> plans_;
-  std::list<const Key*> by_age_;                             // the last used first
+  std::unordered_map<Key, std::list<Entry>::iterator, KeyHash> plans_;
+  std::list<Entry> by_age_;                                  // the last used first
   std::map<Key, std::weak_ptr<const Plan>> by_assumptions_;  // for calls that differ only in values that move
 
   // These only grow, so references into them stay valid.
