@@ -3,7 +3,10 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <numeric>
+#include <thread>
 
+#include "runtime/cpu/tally.hpp"
 #include "runtime/cpu/threads.hpp"
 #include "support/backend.hpp"
 #include "support/seeds.hpp"
@@ -60,6 +63,57 @@ TEST_P(CpuRuntime, ACallInTheUsersParallelRegionTakesNoMoreThreads) {
   wrong +=
       sx::cpu::thread_count(kMuch, kMuch, settings) != 1 || f(Doubles(1 << 18, 2)).item<double>() != 1 << 20;
   EXPECT_EQ(wrong, 0);
+}
+
+TEST_P(CpuRuntime, TwoTalliesKeepThreadsInStepWhetherTheySpinOrSleep) {
+  constexpr std::int64_t kOthers = 3, kRounds = 200;
+  for (const bool spins : {false, true}) {
+    sx::cpu::Tally arrived, released;
+    std::int64_t order = 0;
+    std::array<std::int64_t, kOthers> answers{};
+    std::vector<std::jthread> others;
+    others.reserve(kOthers);
+    for (std::int64_t& answer : answers) {
+      others.emplace_back([&] {
+        for (std::int64_t round = 1; round <= kRounds; ++round) {
+          released.await(round, spins);
+          answer = order;
+          arrived.raise();
+        }
+      });
+    }
+    for (order = 1; order <= kRounds; ++order) {
+      // Long enough for those that spin to give up.
+      if (order % 50 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      released.raise();
+      arrived.await(order * kOthers, spins);
+      EXPECT_EQ(std::ranges::count(answers, order), kOthers) << order;
+    }
+  }
+}
+
+TEST_P(CpuRuntime, ALoopMixesKernelsForOneThreadAndForMany) {
+  // A step has a lane loop that is dealt out, a sum in chunks, that sum's end on one thread, and a map.
+  const Var x = sx::vector<std::int64_t>("x");
+  const auto halve_to_odd = [](const Vars& lane) {
+    return sx::while_loop(
+        lane, [](const Vars& s) { return s[0] % 2 == 0; }, [](const Vars& s) { return Vars{s[0] >> 1}; });
+  };
+  const Vars result = sx::repeat(9, {x}, [&](const Vars& s, const Var&) {
+    const Var odd = sx::vectorize(halve_to_odd, s)[0];
+    return Vars{3 * odd + sum(odd) % 7 + 1};
+  });
+  std::vector<std::int64_t> first(70'001);
+  std::iota(first.begin(), first.end(), 1);
+  std::vector<std::int64_t> expected = first;
+  for (int step = 0; step < 9; ++step) {
+    for (std::int64_t& number : expected) number /= number & -number;
+    const std::int64_t total = std::reduce(expected.begin(), expected.end());
+    for (std::int64_t& number : expected) number = 3 * number + total % 7 + 1;
+  }
+  for (const char* threads : {"threads=1", "threads=2", "threads=7"})
+    EXPECT_EQ(sx::function({x}, result, {.flags = threads})(first).to_vector<std::int64_t>(), expected)
+        << threads;
 }
 
 TEST_P(CpuRuntime, VectorsSideBySideGiveTheSameBitsAsOneAtATime) {

@@ -3,10 +3,10 @@
 
 #include <omp.h>
 
-#include <array>
 #include <atomic>
 
 #include "core/support.hpp"
+#include "runtime/cpu/tally.hpp"
 #include "runtime/cpu/threads.hpp"
 
 namespace symx::cpu {
@@ -14,15 +14,14 @@ namespace {
 
 constexpr std::int64_t kShallowest = 4;  // turns in a pass of a wavefront
 constexpr std::int64_t kDeepest = 64;
+constexpr std::int64_t kLeastStride =
+    8;  // rows that a kernel takes at a time, to repay its start and its edges
 
 struct Member {
   std::int64_t number = 0;
   std::int64_t of = 1;
-
-  void meet() const {
-    if (of == 1) return;
-#pragma omp barrier
-  }
+  std::int64_t gatherings = 0;
+  std::int64_t releases = 0;
 };
 
 class Team {
@@ -48,7 +47,25 @@ class Team {
       take_pass(member, first, std::min(depth, cycle_.count - first));
   }
 
-  void run_tasks(Member member, const KernelCycle::Turn& turn, std::int64_t begin, std::int64_t end) const {
+  // From `gather` to `release`, the first member is the only one at work.
+
+  void gather(Member& member) {
+    if (member.number > 0) return arrived_.raise();
+    arrived_.await(++member.gatherings * (member.of - 1), may_spin(member.of));
+  }
+
+  void release(Member& member) {
+    if (member.number > 0) return released_.await(++member.releases, may_spin(member.of));
+    released_.raise();
+  }
+
+  void meet(Member& member) {
+    gather(member);
+    release(member);
+  }
+
+  void run_tasks(const Member& member, const KernelCycle::Turn& turn, std::int64_t begin,
+                 std::int64_t end) const {
     end = std::min(end, turn.launch->tasks);
     if (begin < end)
       kernels_[turn.launch->kernel](turn.words, begin, end,
@@ -57,23 +74,26 @@ class Team {
 
   // ---- One kernel after another ----
 
-  void take_turns(Member member) {
+  void take_turns(Member& member) {
     std::size_t place = 0;
     for (std::int64_t number = 0; number < cycle_.count; ++number) {
       const KernelCycle::Turn& turn = cycle_.turns[place];
       const std::int64_t threads = std::min<std::int64_t>(threads_[place], member.of);
       const std::int64_t tasks = turn.launch->tasks;
-      if (member.number == 0 && dealt_[1 - number % 2] != 0) dealt_[1 - number % 2] = 0;
+      if (threads > 1 && number > 0) {
+        if (member.number == 0 && turn.launch->is_uneven) dealt_ = 0;
+        release(member);
+      }
       if (member.number < threads && turn.launch->is_uneven && threads > 1) {
         // In shares that are small enough to even out.
         const std::int64_t share = ceil_div(tasks, 64 * threads);
-        for (std::int64_t first = 0; (first = dealt_[number % 2].fetch_add(share)) < tasks;)
+        for (std::int64_t first = 0; (first = dealt_.fetch_add(share)) < tasks;)
           run_tasks(member, turn, first, first + share);
       } else if (member.number < threads) {
         run_tasks(member, turn, tasks * member.number / threads, tasks * (member.number + 1) / threads);
       }
       place = place + 1 < threads_.size() ? place + 1 : 0;
-      if (number + 1 < cycle_.count && (threads > 1 || threads_[place] > 1)) member.meet();
+      if (threads > 1 && number + 1 < cycle_.count) gather(member);
     }
   }
 
@@ -89,7 +109,7 @@ class Team {
   }
 
   /// Each member sweeps a band, which shrinks at every turn. It then fills the gap that this leaves above.
-  void take_pass(Member member, std::int64_t first, std::int64_t depth) const {
+  void take_pass(Member& member, std::int64_t first, std::int64_t depth) {
     const Wavefront& grid = *cycle_.wavefront;
     const auto run_rows = [&](std::int64_t k, std::int64_t from, std::int64_t to) {
       const KernelCycle::Turn& turn = cycle_.turns[(first + k) % cycle_.turns.size()];
@@ -97,27 +117,29 @@ class Team {
     };
     const std::int64_t top = grid.rows * member.number / member.of;
     const std::int64_t bottom = grid.rows * (member.number + 1) / member.of;
-    const std::int64_t stride = ceil_div(processor().cache_bytes / 16, grid.row_bytes);
+    const std::int64_t cached_rows = ceil_div(processor().cache_bytes, grid.row_bytes);
+    const std::int64_t stride = std::clamp(kLeastStride, ceil_div(cached_rows, 16), ceil_div(cached_rows, 4));
     for (std::int64_t front = top; front < bottom; front += stride) {
       for (std::int64_t k = 0, lag = 0; k < depth; ++k, lag += grid.reach)
         run_rows(k, std::max(top + lag, front - lag), std::min(bottom, front + stride) - lag);
     }
-    member.meet();
+    meet(member);
     // The grid may wrap around.
     const std::int64_t above = top > 0 ? top : grid.rows;
     for (std::int64_t k = 1; k < depth; ++k) {
       run_rows(k, above - k * grid.reach, above);
       run_rows(k, top, top + k * grid.reach);
     }
-    member.meet();
+    meet(member);
   }
 
   std::span<const Entry> kernels_;
   const KernelCycle& cycle_;
   std::byte* scratch_;
   SmallBuffer<int> threads_;  // that each turn is worth
-  /// The tasks of an uneven turn that have been taken. Turns alternate, so that one can be cleared meanwhile.
-  alignas(64) std::array<std::atomic<std::int64_t>, 2> dealt_{};
+  Tally arrived_;
+  Tally released_;
+  alignas(64) std::atomic<std::int64_t> dealt_ = 0;  // the tasks of an uneven turn that have been taken
 };
 
 }  // namespace
