@@ -2,6 +2,7 @@
 // the last lane stops: one vector alone would wait on its own results. What is the same in every lane is a
 // plain scalar, so a loop without lanes is ordinary C++.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "codegen/cpu/emit.hpp"
@@ -116,11 +117,29 @@ class LaneEmitter final : public VectorPrinter {
       return kernel_[id].kind == Expr::kLiteral || kernel_[id].kind == Expr::kFinal ||
              !defined_.insert(id).second;
     });
+    if (ways_ > 1 && !kernel_.loops[0].condition) sort_by_readiness(fresh);
     for (int way = 0; way < ways_; ++way) {
       for (const ExprId id : fresh) {
         if (way < ways_of(kernel_[id])) define_value(id, way);
       }
     }
+  }
+
+  /// A processor holds few instructions that wait. In the order in which they can start, it reaches the next
+  /// way sooner. A loop that tests its lanes loses by that.
+  void sort_by_readiness(Exprs& ids) const {
+    std::map<ExprId, int> starts;
+    for (const ExprId id : ids) {
+      int start = 0;
+      for (const ExprId operand : kernel_[id].operands) {
+        const Expr& before = kernel_[operand];
+        // A negation goes into an FMA.
+        const int cost = before.kind == Expr::kApply && before.op != Op::negate ? info(before.op).cost : 0;
+        if (starts.contains(operand)) start = std::max(start, starts[operand] + cost);
+      }
+      starts[id] = start;
+    }
+    std::ranges::stable_sort(ids, {}, [&](ExprId id) { return starts[id]; });
   }
 
   void define_value(ExprId id, int way) {
