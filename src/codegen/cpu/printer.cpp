@@ -204,11 +204,27 @@ std::string VectorPrinter::access(const Expr& anywhere, const Texts& operands) {
   if (!operands.empty() && varies_by_lane(kernel_[expr.operands[0]].axes))
     return lane_by_lane(expr.dtype, text_with("[lane]"), "gather");
   const std::string first = text_with("[0]");
-  if (const std::optional<Size> stride = lane_stride(expr.index)) return evenly_spaced(expr, first, *stride);
+  if (const std::optional<Size> stride = lane_stride(expr.index)) {
+    const std::string vector = evenly_spaced(expr, first, *stride);
+    return *stride == 1 && is_read_twice(anywhere) ? fmt::format("held({})", vector) : vector;
+  }
   if (const std::optional<std::string> shuffled = across_edge(expr)) return *shuffled;
   const std::string even = join(conditions_for_even_spacing(expr.index), " && ");
   return fmt::format("{} ? {} : {}", even, evenly_spaced(expr, first, expr.index.local_stride(*lane_axis_)),
                      lane_by_lane(expr.dtype, first));
+}
+
+/// Only beside other loads from the same array, as in a stencil, are loads the bottleneck.
+bool VectorPrinter::is_read_twice(const Expr& load) const {
+  if (load.kind != Expr::kLoad) return false;
+  const auto is_neighbour = [&](const Expr& expr) {
+    return expr.kind == Expr::kLoad && expr.source == load.source;
+  };
+  const auto uses_it = [&](const Expr& expr) {
+    return std::ranges::any_of(expr.operands, [&](ExprId operand) { return kernel_[operand] == load; });
+  };
+  return std::ranges::count_if(kernel_.exprs, is_neighbour) > 2 &&
+         std::ranges::count_if(kernel_.exprs, uses_it) > 1;
 }
 
 /// Whether it picks between the parts of a join, alike for all lanes. A branch then spares the other's loads.

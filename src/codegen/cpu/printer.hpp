@@ -80,6 +80,7 @@ class VectorPrinter : public Printer {
   /// The whole domain, less the ends of the lane axis, if that spares any expression its edges.
   std::optional<Box> find_interior() const;
   bool can_step_back() const;
+  bool is_read_twice(const Expr& load) const;
   bool chooses_rows(const Expr& expr) const;
   bool is_lazy(ExprId load) const override;
   /// Whether loading all the elements between those wanted is quickest.

@@ -130,8 +130,10 @@ class ReduceEmitter final : public SweepPrinter {
   void pass(const Pass& pass) {
     for (const int r : pass.reductions) declare_state('t', r, std::nullopt);
     const int accumulators = accumulator_count(pass);
-    for_blocks(kStepsInBlock * (along_rows_ ? lanes_ : 1) * accumulators,
-               [&] { reduce_block(pass, accumulators); });
+    // Down columns a block is short, and its end waits for all the ways.
+    const int stretch =
+        along_rows_ ? lanes_ : std::min(choose_ways(pass.roots, order_.inner.back()).count, 2);
+    for_blocks(kStepsInBlock * stretch * accumulators, [&] { reduce_block(pass, accumulators); });
     for (const int r : pass.reductions) finish_reduction(r);
   }
 

@@ -99,7 +99,7 @@ HELPER V lane_numbers() {
   return numbers;
 }
 
-// GCC converts lane by lane unless one instruction does it, and knows only some of those.
+// GCC converts by lanes or by halves unless one instruction does it, and knows only some of those.
 template <class To, class From>
 HELPER To convert(From value) {
 #if defined(__AVX2__) && !defined(__clang__)
@@ -109,6 +109,12 @@ HELPER To convert(From value) {
       kFromWhole && kToWhole && kFrom != kTo && sizeof(To) <= VECTOR_BYTES && sizeof(From) <= VECTOR_BYTES;
   if constexpr (kFromWhole != kToWhole && (kFrom < 4 || kTo < 4)) {
     return convert<To>(convert<Vector<i32, kLanes<To>>>(value));
+  } else if constexpr (kFrom == 4 && kTo == 8 && !kToWhole && Element<From>(-1) < 0 && sizeof(To) > 16 &&
+                       sizeof(To) <= VECTOR_BYTES) {
+    To to;
+    if constexpr (kFromWhole) asm("vcvtdq2pd %1, %0" : "=v"(to) : "v"(value));
+    if constexpr (!kFromWhole) asm("vcvtps2pd %1, %0" : "=v"(to) : "v"(value));
+    return to;
   } else if constexpr (kResizes && kFrom > kTo && VECTOR_BYTES == 32) {
     const auto parts =
         bits_as<Vector<Element<To>, sizeof(AtLeastARegister<From>) / kTo>>(in_a_register(value));
@@ -146,12 +152,22 @@ struct WideSum {
   INLINE void operator+=(V value) {
     Narrow halves[kParts];
     __builtin_memcpy(halves, &value, sizeof(V));
-    low += __builtin_convertvector(halves[0], Wide);
-    if constexpr (kParts == 2) high += __builtin_convertvector(halves[1], Wide);
+    low += convert<Wide>(halves[0]);
+    if constexpr (kParts == 2) high += convert<Wide>(halves[1]);
   }
   INLINE operator V() const {
-    const Narrow halves[] = {__builtin_convertvector(low, Narrow), __builtin_convertvector(high, Narrow)};
+    const Narrow halves[] = {convert<Narrow>(low), convert<Narrow>(high)};
     V value;
+#if defined(__AVX2__) && !defined(__clang__)
+    // GCC would join them in memory, and wait there.
+    if constexpr (kParts == 2) {
+      if constexpr (sizeof(V) == 32)
+        asm("vinsertf128 $1, %2, %t1, %0" : "=x"(value) : "x"(halves[0]), "x"(halves[1]));
+      if constexpr (sizeof(V) == 64)
+        asm("vinsertf64x4 $1, %2, %g1, %0" : "=v"(value) : "v"(halves[0]), "v"(halves[1]));
+      return value;
+    }
+#endif
     __builtin_memcpy(&value, halves, sizeof(V));
     return value;
   }
@@ -280,15 +296,15 @@ HELPER void report(i64* fault, i64 index) {
 template <class V>
 HELPER V checked(V indices, int n, idx extent, i64* fault) {
   const V counted = indices < 0 ? indices + extent : indices;
-  const V held = counted < 0 ? V{} : counted >= extent ? splat<V>(extent - 1) : counted;
-  const V moved = held ^ counted;
+  const V within = counted < 0 ? V{} : counted >= extent ? splat<V>(extent - 1) : counted;
+  const V moved = within ^ counted;
   i64 any_moved = 0;
 #pragma GCC unroll 8
   for (int lane = 0; lane < kLanes<V>; ++lane) any_moved |= moved[lane];
   for (int lane = 0; any_moved != 0 && fault != nullptr && lane < n; ++lane) {
     if (moved[lane] != 0) report(fault, indices[lane]);
   }
-  return held;
+  return within;
 }
 
 HELPER i64 checked(i64 index, idx extent, i64* fault) {
@@ -337,6 +353,15 @@ HELPER V load(const Element<V>* first, int n) {
   }
 #endif
   return load_strided<V>(first, 1, n);
+}
+
+/// For a load that has several users. GCC would load it again for each.
+template <class V>
+HELPER V held(V value) {
+#if defined(__AVX2__) && !defined(__clang__)
+  if constexpr (sizeof(V) >= 16) asm("" : "+v"(value));
+#endif
+  return value;
 }
 
 template <class V>
