@@ -1,16 +1,18 @@
 // A count that threads raise and wait for.
 #include "runtime/cpu/tally.hpp"
 
-#include <omp.h>
 #include <strings.h>
 
 #include <cstdlib>
+#include <thread>
 
 namespace symx::cpu {
 namespace {
 
 /// Some hundreds of microseconds, beside which being woken costs little.
 constexpr int kSpins = 20'000;
+/// A few microseconds. The awaited thread may need this very core, and then loses no more than that.
+constexpr int kSpinsBetweenYields = 256;
 
 void pause_briefly() {
 #if defined(__x86_64__)
@@ -32,21 +34,21 @@ void Tally::raise() {
 }
 
 void Tally::await(std::int64_t count, bool spins) {
-  for (int left = spins ? kSpins : 1; left > 0; --left, pause_briefly()) {
-    if (count_ >= count) return;
-  }
+  for (int turn = 1; spins && turn < kSpins && count_ < count; ++turn)
+    turn % kSpinsBetweenYields == 0 ? std::this_thread::yield() : pause_briefly();
+  if (count_ >= count) return;
   std::unique_lock lock(mutex_);
   ++sleepers_;
   raised_.wait(lock, [&] { return count_ >= count; });
   --sleepers_;
 }
 
-bool may_spin(std::int64_t threads) {
-  static const int kMost = [] {
+bool may_spin() {
+  static const bool kIsPassive = [] {
     const char* const policy = std::getenv("OMP_WAIT_POLICY");
-    return policy != nullptr && strcasecmp(policy, "passive") == 0 ? 0 : omp_get_num_procs();
+    return policy != nullptr && strcasecmp(policy, "passive") == 0;
   }();
-  return threads <= kMost;
+  return !kIsPassive;
 }
 
 }  // namespace symx::cpu

@@ -14,7 +14,7 @@ class Tally {
  public:
   /// What a thread did before this is seen by those whose wait it ends.
   void raise();
-  /// If `spins`, it does so for a while before it sleeps.
+  /// Returns once the tally has reached `count`. Without `spins`, a thread that must wait sleeps at once.
   void await(std::int64_t count, bool spins);
 
  private:
@@ -24,7 +24,7 @@ class Tally {
   std::condition_variable raised_;
 };
 
-/// Not if they outnumber the cores, nor under OMP_WAIT_POLICY=passive.
-bool may_spin(std::int64_t threads);
+/// False under OMP_WAIT_POLICY=passive.
+bool may_spin();
 
 }  // namespace symx::cpu
