@@ -132,6 +132,20 @@ TEST_P(CpuRuntime, VectorsSideBySideGiveTheSameBitsAsOneAtATime) {
   for (const DType dtype : {DType::float32, DType::float64}) EXPECT_EQ(run(0, dtype), run(1000, dtype));
 }
 
+TEST_P(CpuRuntime, AllPairsTakeLongerBlocksOnlyWhereEveryChunkHasSome) {
+  const Var x = sx::vector<float>("x"), y = sx::vector<float>("y");
+  Var folded = x(sx::all, sx::newaxis) - y;
+  for (int k = 1; k <= 8; ++k) folded = abs(folded - k);
+  const auto f = sx::function({x, y}, sum(folded, 0));
+  const auto reference = sx::function({x, y}, sum(folded, 0), {.flags = "mode=reference"});
+  const Array points = small_integers(DType::float32, {4099}, 1);
+  for (const int length : {64, 127, 129, 191, 257}) {
+    const Array centres = small_integers(DType::float32, {length}, 2);
+    EXPECT_EQ(f.source(centres, points).find("blocks64") != std::string::npos, length >= 128) << length;
+    EXPECT_EQ(f(centres, points).to_vector<float>(), reference(centres, points).to_vector<float>()) << length;
+  }
+}
+
 TEST_P(CpuRuntime, ProductsAreRightAroundTheirTilesAtEveryWidth) {
   const sx::cpu::PretendedProcessor small({.least_work = 1});
   Random random(1);

@@ -17,7 +17,7 @@ std::vector<SourcePart> split_source(const Program& program) {
   const std::string& source = program.source;
   const std::vector<std::size_t>& starts = program.kernel_starts;
   const std::size_t bytes = source.size() - starts[0];
-  // Text is a poor guide to time, so while there are few kernels each gets a part.
+  // Text is a poor guide to time, so it is shared out only among many kernels.
   const std::size_t fair = starts.size() > kMostParts ? bytes / kMostParts + 1 : 0;
   const std::size_t share = bytes < kLeastSplitBytes ? bytes : std::max(kLeastPartBytes, fair);
   std::vector<SourcePart> parts;

@@ -126,14 +126,21 @@ class ReduceEmitter final : public SweepPrinter {
     return cheap && long_enough ? 4 : 1;
   }
 
+  /// For one accumulator. Down columns a block's end waits for all the ways, so twice the length gains 3% on
+  /// all pairs. But no chunk may be left without a block.
+  std::int64_t block_length(const Pass& pass) const {
+    if (along_rows_) return kStepsInBlock * lanes_;
+    const std::int64_t chunks = kernel_.chunk_axis ? domain_.extents[*kernel_.chunk_axis].value() : 1;
+    const bool doubles = domain_.count(domain_.inner) >= 4 * kStepsInBlock * chunks &&
+                         choose_ways(pass.roots, order_.inner.back()).count > 1;
+    return doubles ? 2 * kStepsInBlock : kStepsInBlock;
+  }
+
   /// The inner axes go by in blocks. Each block is reduced on its own, then added to the totals.
   void pass(const Pass& pass) {
     for (const int r : pass.reductions) declare_state('t', r, std::nullopt);
     const int accumulators = accumulator_count(pass);
-    // Down columns a block is short, and its end waits for all the ways.
-    const int stretch =
-        along_rows_ ? lanes_ : std::min(choose_ways(pass.roots, order_.inner.back()).count, 2);
-    for_blocks(kStepsInBlock * stretch * accumulators, [&] { reduce_block(pass, accumulators); });
+    for_blocks(block_length(pass) * accumulators, [&] { reduce_block(pass, accumulators); });
     for (const int r : pass.reductions) finish_reduction(r);
   }
 
