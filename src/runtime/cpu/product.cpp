@@ -54,6 +54,7 @@ struct Panel {
   Range rows{};
   Range columns{};
   Range terms{};
+  Range next_columns{};  // that this thread will pack after these
   std::byte* packed = nullptr;
   bool is_packed = false;
 };
@@ -65,13 +66,31 @@ class Tiler {
   [[gnu::always_inline]] void run(const Panel<T>& panel) {
     packed_ = reinterpret_cast<T(*)[kWidth]>(panel.packed);
     if (!panel.is_packed) pack(panel);
-    for (std::int64_t top = panel.rows.first; top < panel.rows.end; top += kRows) tile(panel, top);
+    const std::int64_t tiles = ceil_div(panel.rows.size(), kRows);
+    const std::int64_t share =
+        round_up(ceil_div(panel.terms.size(), tiles), panel.b.across == 1 ? 1 : kInLine);
+    for (std::int64_t number = 0; number < tiles; ++number) {
+      const std::int64_t first = panel.terms.first + number * share;
+      if (!panel.is_packed) fetch_ahead(panel, {first, std::min(first + share, panel.terms.end)});
+      tile(panel, panel.rows.first + number * kRows);
+    }
   }
 
  private:
   using Vector [[gnu::vector_size(Bytes)]] = T;
   static constexpr int kLanes = Bytes / sizeof(T);
   static constexpr int kWidth = Vectors * kLanes;
+  static constexpr int kInLine = 64 / sizeof(T);
+
+  /// Packing would otherwise wait for each line of b, which another core may have just written.
+  [[gnu::always_inline]] static void fetch_ahead(const Panel<T>& panel, Range terms) {
+    const auto [first, end] = panel.next_columns;
+    const bool by_rows = panel.b.across == 1;
+    for (std::int64_t j = end - 1; j >= first; j -= by_rows ? kInLine : 1) {
+      for (std::int64_t k = terms.first; k < terms.end; k += by_rows ? 1 : kInLine)
+        __builtin_prefetch(panel.b.at(k, j), 0, 2);
+    }
+  }
 
   [[gnu::always_inline]] void pack(const Panel<T>& panel) {
     const std::int64_t width = panel.columns.size();
@@ -151,12 +170,13 @@ template <class T, int Bytes, int Vectors = widest_panel(Bytes)>
 }
 
 #ifdef __x86_64__
+// Without prfchw, a prefetch for writing leaves the line shared with the core that last read it.
 template <class T>
-[[gnu::target("avx2,fma")]] void run_panel_by_avx2(Panel<T> panel) {
+[[gnu::target("avx2,fma,prfchw")]] void run_panel_by_avx2(Panel<T> panel) {
   run_panel<T, 32>(panel);
 }
 template <class T>
-[[gnu::target("avx512f,avx512vl,fma")]] void run_panel_by_avx512(Panel<T> panel) {
+[[gnu::target("avx512f,avx512vl,fma,prfchw")]] void run_panel_by_avx512(Panel<T> panel) {
   run_panel<T, 64>(panel);
 }
 #endif
@@ -197,13 +217,17 @@ void multiply(const BlasCall& entry, const GemmOperands& operands, int vector_by
   const Storage leased(host_memory(), together > 1 ? threads * block_bytes + 64 : 0);
   std::byte* const blocks = leased.data() + -reinterpret_cast<std::uintptr_t>(leased.data()) % 64;
 
-  const auto run_block = [&](Panel<T> panel, Range band, Range block, std::byte* packed) {
+  const auto columns_of = [&](std::int64_t number) {
+    const Range own = vectors.part(number, panels);
+    return Range{own.first * lanes, std::min(own.end * lanes, n)};
+  };
+  const auto run_block = [&](Panel<T> panel, Range band, Range block, std::int64_t end, std::byte* packed) {
     const std::int64_t height = block.size() > 1 ? kChunkRows : band.size();
     for (std::int64_t top = band.first; top < band.end; top += height, panel.is_packed = true) {
       panel.rows = {top, std::min(top + height, band.end)};
       for (std::int64_t number = block.first; number < block.end; ++number) {
-        const Range own = vectors.part(number, panels);
-        panel.columns = {own.first * lanes, std::min(own.end * lanes, n)};
+        panel.columns = columns_of(number);
+        panel.next_columns = number + 1 < end ? columns_of(number + 1) : Range{};
         panel.packed = packed + (number - block.first) * panel_bytes;
         run_panel_at(vector_bytes, panel);
       }
@@ -217,8 +241,9 @@ void multiply(const BlasCall& entry, const GemmOperands& operands, int vector_by
       panel.terms = Range{0, entry.depth}.part(layer, layers);
       for (std::int64_t task = tasks.first; task < tasks.end;) {
         const std::int64_t first = task % panels;
-        const Range block{first, first + std::min({together, panels - first, tasks.end - task})};
-        run_block(panel, Range{0, m}.part(task / panels, bands), block,
+        const std::int64_t end = std::min(panels, first + tasks.end - task);
+        const Range block{first, std::min(first + together, end)};
+        run_block(panel, Range{0, m}.part(task / panels, bands), block, end,
                   together > 1 ? blocks + thread * block_bytes : local.data());
         task += block.size();
       }
