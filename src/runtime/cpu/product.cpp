@@ -67,11 +67,8 @@ class Tiler {
     packed_ = reinterpret_cast<T(*)[kWidth]>(panel.packed);
     if (!panel.is_packed) pack(panel);
     const std::int64_t tiles = ceil_div(panel.rows.size(), kRows);
-    const std::int64_t share =
-        round_up(ceil_div(panel.terms.size(), tiles), panel.b.across == 1 ? 1 : kInLine);
     for (std::int64_t number = 0; number < tiles; ++number) {
-      const std::int64_t first = panel.terms.first + number * share;
-      if (!panel.is_packed) fetch_ahead(panel, {first, std::min(first + share, panel.terms.end)});
+      if (!panel.is_packed) fetch_ahead(panel, number, tiles);
       tile(panel, panel.rows.first + number * kRows);
     }
   }
@@ -82,13 +79,16 @@ class Tiler {
   static constexpr int kWidth = Vectors * kLanes;
   static constexpr int kInLine = 64 / sizeof(T);
 
-  /// Packing would otherwise wait for each line of b, which another core may have just written.
-  [[gnu::always_inline]] static void fetch_ahead(const Panel<T>& panel, Range terms) {
-    const auto [first, end] = panel.next_columns;
-    const bool by_rows = panel.b.across == 1;
-    for (std::int64_t j = end - 1; j >= first; j -= by_rows ? kInLine : 1) {
-      for (std::int64_t k = terms.first; k < terms.end; k += by_rows ? 1 : kInLine)
-        __builtin_prefetch(panel.b.at(k, j), 0, 2);
+  /// Packing would otherwise wait for each line of b, which another core may have just written. Each tile
+  /// fetches a share of the next panel's terms.
+  [[gnu::always_inline]] static void fetch_ahead(const Panel<T>& panel, std::int64_t number,
+                                                 std::int64_t tiles) {
+    const auto [down, across] = panel.b.across == 1 ? std::pair(1, kInLine) : std::pair(kInLine, 1);
+    const std::int64_t share = round_up(ceil_div(panel.terms.size(), tiles), down);
+    const std::int64_t first = panel.terms.first + number * share;
+    const std::int64_t end = std::min(first + share, panel.terms.end);
+    for (std::int64_t j = panel.next_columns.end - 1; j >= panel.next_columns.first; j -= across) {
+      for (std::int64_t k = first; k < end; k += down) __builtin_prefetch(panel.b.at(k, j), 0, 2);
     }
   }
 
