@@ -64,8 +64,10 @@ add_library(symx::symx ALIAS symx)
 target_link_libraries(symx PRIVATE $<BUILD_INTERFACE:symx_objects>)
 target_include_directories(symx PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(symx PUBLIC cxx_std_20)
+# It stays loaded after a plugin that brought it has gone, since its threads may not have ended.
 target_link_options(symx PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions LINKER:--no-undefined
+  LINKER:-z,nodelete)
 set_target_properties(symx PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,12 +1,12 @@
 // Cuts a program's source into parts, which compile side by side.
 #pragma once
 
-#include <future>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "codegen/program.hpp"
-#include "core/support.hpp"
+#include "core/side_by_side.hpp"
 
 namespace symx {
 
@@ -19,15 +19,16 @@ struct SourcePart {
 /// In the kernels' order. The cuts follow from the text alone, so that machines can share a cache.
 std::vector<SourcePart> split_source(const Program& program);
 
-/// Like `collect`, with a thread for each part.
-template <class Part, class F>
-auto compile_each(const std::vector<Part>& parts, const F& compile) {
+/// Like `collect`, but side by side.
+template <class F>
+auto compile_each(const std::vector<SourcePart>& parts, const F& compile) {
   using Result = decltype(compile(parts[0]));
-  std::vector<std::future<Result>> others;
-  for (std::size_t i = 1; i < parts.size(); ++i) others.push_back(std::async(compile, std::cref(parts[i])));
+  std::vector<std::optional<Result>> slots(parts.size());
+  Jobs jobs;
+  for (std::size_t i = 0; i < parts.size(); ++i) jobs.emplace_back([&, i] { slots[i] = compile(parts[i]); });
+  run_side_by_side(jobs);
   std::vector<Result> results;
-  results.push_back(compile(parts[0]));
-  for (std::future<Result>& other : others) results.push_back(other.get());
+  for (std::optional<Result>& slot : slots) results.push_back(std::move(*slot));
   return results;
 }
 

@@ -5,6 +5,12 @@ target_include_directories(symx_fault_tests PRIVATE ..)
 target_link_libraries(symx_fault_tests PRIVATE symx::symx GTest::gtest GTest::gmock Threads::Threads)
 target_compile_options(symx_fault_tests PRIVATE -O1)
 
+add_library(symx_test_plugin MODULE plugin/plugin.cpp)
+target_link_libraries(symx_test_plugin PRIVATE symx::symx)
+target_link_libraries(symx_fault_tests PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(symx_fault_tests symx_test_plugin)
+set_property(SOURCE lifetime_test.cpp PROPERTY COMPILE_DEFINITIONS SYMX_TEST_PLUGIN="$<TARGET_FILE:symx_test_plugin>")
+
 # A locale with a decimal comma, which few machines have installed. Debian's `locales` has its source.
 find_program(LOCALEDEF localedef REQUIRED)
 set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)

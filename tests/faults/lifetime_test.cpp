@@ -1,4 +1,7 @@
 // Objects that are made before main, and used while a thread or the process ends.
+#include <dlfcn.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <thread>
 
@@ -109,6 +112,21 @@ TEST_P(Lifetime, MayBeThatOfAThread) {
   Child child("in main", {{"SYMX_FLAGS", "device=" + GetParam()}});
   EXPECT_TRUE(child.passes());
   EXPECT_THAT(child.output(), testing::AllOf(reports("first", 1), reports("second", 1), reports("main", 1)));
+}
+
+TEST_P(Lifetime, MayBeThatOfAPlugin) {
+  if (!role().empty()) {
+    alarm(300);  // ends a deadlock
+    void* const plugin = dlopen(SYMX_TEST_PLUGIN, RTLD_NOW);
+    ASSERT_NE(plugin, nullptr) << dlerror();
+    EXPECT_GT(sx::counters().compilations, 1) << "its kernels are too few to compile side by side";
+    EXPECT_EQ(dlclose(plugin), 0);
+    return;
+  }
+  const ScratchFolder cache;
+  Child child("in main", {{"SYMX_FLAGS", "device=" + GetParam()}, {"XDG_CACHE_HOME", cache.path()}});
+  EXPECT_TRUE(child.passes());
+  EXPECT_THAT(child.output(), testing::HasSubstr("plugin: 13\n"));
 }
 
 /// Uses the BLAS, LAPACK, the FFT and threads, all of which have clean-ups of their own.

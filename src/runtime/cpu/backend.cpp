@@ -146,10 +146,10 @@ Backend& backend() { return immortal<CpuBackend>(); }
 
 void precompile(const Program& program, const Target& target, const Settings& settings) {
   if (program.source.empty()) return;
-  compile_each(split_source(program), [&](const SourcePart& part) {
-    Compilation(part.source, target, settings).store();
-    return true;
-  });
+  Jobs jobs;
+  for (const SourcePart& part : split_source(program))
+    jobs.emplace_back([&, part] { Compilation(part.source, target, settings).store(); });
+  run_side_by_side(jobs);
 }
 
 Target target(CpuLevel level) {
