@@ -1,6 +1,7 @@
 // The result of code generation: source text, and the steps and memory that run it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <variant>
@@ -152,6 +153,14 @@ struct Instruction {
   std::vector<BufferId> buffers;  // all that it reads or writes, apart from a body's own temporaries
   Account account{};
   std::vector<Gate> gates{};  // the host skips it unless these hold
+
+  /// Itself, or in its loop.
+  bool calls_library() const {
+    if (const auto* repeat = std::get_if<Repeat>(&action))
+      return std::ranges::any_of(repeat->test, &Instruction::calls_library) ||
+             std::ranges::any_of(repeat->body, &Instruction::calls_library);
+    return std::holds_alternative<LibraryCall>(action) || std::holds_alternative<BlasProduct>(action);
+  }
 
   /// Whether the other ranks wait for it.
   bool communicates() const {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/side_by_side.hpp"
 #include "core/support.hpp"
 
 namespace symx {
@@ -40,12 +41,22 @@ Plan::Plan(Program program, std::optional<Itinerary> itinerary, Backend& backend
       backend_(backend),
       arena_(lay_out_arena(program_)),
       is_tiny_(is_one_small_launch(program_.steps)) {
-  if (!program_.source.empty()) module_ = backend.load(program_, settings);
+  const auto load = [&] {
+    if (!program_.source.empty()) module_ = backend.load(program_, settings);
+  };
+  // A GPU's libraries can take as long to start and plan as its kernels to compile.
+  if (backend.memory().device().is_gpu() &&
+      std::ranges::any_of(program_.steps, &Instruction::calls_library)) {
+    run_side_by_side({[&] { prepare_libraries(program_.steps, settings); }, load});
+  } else {
+    load();
+    prepare_libraries(program_.steps, settings);
+  }
   program_.source = std::string();
   for (Buffer& buffer : program_.buffers) {
     if (buffer.role == Buffer::kConstant) buffer.constant = place(buffer.constant);
   }
-  prepare(program_.steps, settings);
+  schedule(program_.steps);
 }
 
 bool Plan::needs_host(const Instruction& instruction) const {
@@ -57,15 +68,24 @@ bool Plan::needs_host(const Instruction& instruction) const {
          (call != nullptr && !procedures_.at(call)->can_be_replayed());
 }
 
-void Plan::prepare(const std::vector<Instruction>& list, const Settings& settings) {
+void Plan::prepare_libraries(const std::vector<Instruction>& list, const Settings& settings) {
   for (const Instruction& instruction : list) {
-    const auto* launch = std::get_if<Launch>(&instruction.action);
-    if (launch != nullptr && launch->scratch_bytes > 0) launches_with_scratch_.push_back(launch);
     if (std::holds_alternative<BlasProduct>(instruction.action)) backend_.prepare_blas();
     if (const auto* call = std::get_if<LibraryCall>(&instruction.action);
         call != nullptr && !instruction.communicates())
       procedures_[call] = backend_.prepare(*call->routine, settings);
-    if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) prepare(*repeat, settings);
+    if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) {
+      prepare_libraries(repeat->test, settings);
+      prepare_libraries(repeat->body, settings);
+    }
+  }
+}
+
+void Plan::schedule(const std::vector<Instruction>& list) {
+  for (const Instruction& instruction : list) {
+    const auto* launch = std::get_if<Launch>(&instruction.action);
+    if (launch != nullptr && launch->scratch_bytes > 0) launches_with_scratch_.push_back(launch);
+    if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) schedule(*repeat);
   }
   for (auto first = list.begin(); first != list.end();) {
     const auto end =
@@ -77,22 +97,22 @@ void Plan::prepare(const std::vector<Instruction>& list, const Settings& setting
   }
 }
 
-void Plan::prepare(const Repeat& repeat, const Settings& settings) {
-  prepare(repeat.test, settings);
-  prepare(repeat.body, settings);
-  LoopSchedule& schedule = loops_[&repeat];
-  schedule.period = period_of(repeat.rotation);
-  const auto calls_library = [](const Instruction& each) {
+void Plan::schedule(const Repeat& repeat) {
+  schedule(repeat.test);
+  schedule(repeat.body);
+  LoopSchedule& loop = loops_[&repeat];
+  loop.period = period_of(repeat.rotation);
+  const auto is_product = [](const Instruction& each) {
     return std::holds_alternative<BlasProduct>(each.action);
   };
-  schedule.calls_library = std::any_of(repeat.body.begin(), repeat.body.end(), calls_library);
+  loop.calls_library = std::any_of(repeat.body.begin(), repeat.body.end(), is_product);
   const bool is_plain = repeat.test.empty() && !repeat.body.empty() &&
                         std::none_of(repeat.body.begin(), repeat.body.end(),
                                      [&](const Instruction& each) { return needs_host(each); });
-  if (is_plain && schedule.period > 0 && schedule.period <= kUnrolledCalls) {
-    schedule.unrolled = round_up(ceil_div(kUnrolledCalls, std::ssize(repeat.body)), schedule.period);
-    schedule.replayer = backend_.make_replayer(module_.get());
-    schedule.is_a_cycle = !schedule.replayer && std::ranges::all_of(repeat.body, [](const Instruction& each) {
+  if (is_plain && loop.period > 0 && loop.period <= kUnrolledCalls) {
+    loop.unrolled = round_up(ceil_div(kUnrolledCalls, std::ssize(repeat.body)), loop.period);
+    loop.replayer = backend_.make_replayer(module_.get());
+    loop.is_a_cycle = !loop.replayer && std::ranges::all_of(repeat.body, [](const Instruction& each) {
       return std::holds_alternative<Launch>(each.action);
     });
   }

@@ -52,8 +52,9 @@ class Plan {
     std::unique_ptr<Replayer> replayer;
   };
 
-  void prepare(const std::vector<Instruction>& list, const Settings& settings);
-  void prepare(const Repeat& repeat, const Settings& settings);
+  void prepare_libraries(const std::vector<Instruction>& list, const Settings& settings);
+  void schedule(const std::vector<Instruction>& list);
+  void schedule(const Repeat& repeat);
   bool needs_host(const Instruction& instruction) const;
 
   Program program_;

@@ -7,18 +7,6 @@
 #include "runtime/cuda/collectives.hpp"
 
 namespace symx {
-namespace {
-
-/// One may run out of memory, or be the user's own.
-bool calls_library(const Instruction& instruction) {
-  if (const auto* repeat = std::get_if<Repeat>(&instruction.action))
-    return std::ranges::any_of(repeat->test, calls_library) ||
-           std::ranges::any_of(repeat->body, calls_library);
-  return std::holds_alternative<LibraryCall>(instruction.action) ||
-         std::holds_alternative<BlasProduct>(instruction.action);
-}
-
-}  // namespace
 
 Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, const Graph& graph,
                      const Taping& taping)
@@ -33,7 +21,7 @@ Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, 
 void Itinerary::add(const std::vector<Instruction>& list, Device device) {
   for (const Instruction& instruction : list) {
     if (!instruction.communicates()) {
-      can_fail |= calls_library(instruction);
+      can_fail |= instruction.calls_library();  // one may run out of memory, or be the user's own
       continue;
     }
     if (const auto* call = std::get_if<LibraryCall>(&instruction.action)) {
