@@ -47,7 +47,12 @@ HELPER f32 polynomial(f32 x, f32 y, C... rest) {
   return y;
 }
 
-__device__ __noinline__ f32 far_sine(f32 x, bool is_cosine) { return is_cosine ? cos(x) : sin(x); }
+/// Asking for both compiles the long reduction once.
+__device__ __noinline__ f32 far_sine(f32 x, bool is_cosine) {
+  f32 both[2];
+  sincosf(x, &both[0], &both[1]);
+  return is_cosine ? both[1] : both[0];
+}
 
 /// In float32, one polynomial over half a turn takes half the instructions of CUDA's two, and stays within 2
 /// ulp.

@@ -227,7 +227,7 @@ struct TimeTile {
   template <class T>
   HELPER void store(const T* field, T* to, I height, I width) const {
     const int lane = threadIdx.x % Lanes;
-#pragma unroll
+#pragma unroll 1
     for (int row = 0; row < Down; ++row) {
       if (!rows.keeps(first_row() + row, height)) continue;
       T* const line = to + ((rows.start + first_row() + row) * width + columns.start + lane);

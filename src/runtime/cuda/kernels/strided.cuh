@@ -18,6 +18,8 @@ extern "C" __global__ void copy_strided(char* to, const char* from, long long co
   const long long threads = static_cast<long long>(gridDim.x) * blockDim.x;
   for (long long i = static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += threads) {
     long long left = i, target = 0, source = 0;
+    // Unrolling the divisions would double the time to compile.
+#pragma unroll 1
     for (int k = 0; k < layouts.rank; ++k) {
       const long long position = left % layouts.axes[k].extent;
       left /= layouts.axes[k].extent;
