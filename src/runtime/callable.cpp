@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/float_scope.hpp"
 #include "core/support.hpp"
 #include "graph/interpreter.hpp"
 #include "graph/ops/print.hpp"
@@ -185,6 +186,7 @@ class Callable::Call {
   }
 
   ForkDelay delay_;
+  FloatScope float_scope_;
   const Callable& callable_;
   Agreement* agreement_;
   const Definition& definition_;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/parallel_region.hpp"
 #include "core/support.hpp"
 #include "graph/routines/call.hpp"
 #include "graph/routines/lapack.hpp"
@@ -79,8 +80,10 @@ class BlockedLu {
 
   template <class F>
   void take_turns(std::int64_t tasks, const F& work) const {
-#pragma omp parallel for num_threads(threads_) schedule(dynamic)
-    for (int task = 0; task < tasks; ++task) work(task);
+    parallel_region(threads_, [&] {
+#pragma omp for schedule(dynamic) nowait
+      for (int task = 0; task < tasks; ++task) work(task);
+    });
   }
 
   template <class F>

@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "core/array.hpp"
+#include "core/parallel_region.hpp"
 #include "core/support.hpp"
 #include "graph/ir/user_code.hpp"
 
@@ -84,15 +85,17 @@ void in_parallel(std::int64_t count, int threads,
   const std::int64_t shares = std::min<std::int64_t>(count, threads);
   if (shares <= 1) return work(0, count);
   std::exception_ptr error;
-#pragma omp parallel for num_threads(shares) schedule(static)
-  for (std::int64_t share = 0; share < shares; ++share) {
-    try {
-      work(count * share / shares, count * (share + 1) / shares);
-    } catch (...) {
+  parallel_region(static_cast<int>(shares), [&] {
+#pragma omp for schedule(static) nowait
+    for (std::int64_t share = 0; share < shares; ++share) {
+      try {
+        work(count * share / shares, count * (share + 1) / shares);
+      } catch (...) {
 #pragma omp critical(symx_error)
-      error = std::current_exception();
+        error = std::current_exception();
+      }
     }
-  }
+  });
   if (error) std::rethrow_exception(error);
 }
 

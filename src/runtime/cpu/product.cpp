@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "core/parallel_region.hpp"
 #include "core/support.hpp"
 #include "runtime/cpu/threads.hpp"
 
@@ -250,8 +251,7 @@ void multiply(const BlasCall& entry, const GemmOperands& operands, int vector_by
     }
   };
   if (threads == 1) return work(0, 1);
-#pragma omp parallel num_threads(threads)
-  work(omp_get_thread_num(), omp_get_num_threads());
+  parallel_region(threads, [&] { work(omp_get_thread_num(), omp_get_num_threads()); });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "core/parallel_region.hpp"
 #include "core/support.hpp"
 #include "runtime/cpu/tally.hpp"
 #include "runtime/cpu/threads.hpp"
@@ -35,8 +36,7 @@ class Team {
   void run() {
     const int threads = *std::max_element(threads_.begin(), threads_.end());
     if (threads == 1) return work({});
-#pragma omp parallel num_threads(threads)
-    work({omp_get_thread_num(), omp_get_num_threads()});
+    parallel_region(threads, [&] { work({omp_get_thread_num(), omp_get_num_threads()}); });
   }
 
  private:
