@@ -114,13 +114,18 @@ TEST_P(Lifetime, MayBeThatOfAThread) {
   EXPECT_THAT(child.output(), testing::AllOf(reports("first", 1), reports("second", 1), reports("main", 1)));
 }
 
-TEST_P(Lifetime, MayBeThatOfAPlugin) {
+TEST_P(Lifetime, MayBeginInAPluginAndEndAfterIt) {
   if (!role().empty()) {
     alarm(300);  // ends a deadlock
     void* const plugin = dlopen(SYMX_TEST_PLUGIN, RTLD_NOW);
     ASSERT_NE(plugin, nullptr) << dlerror();
     EXPECT_GT(sx::counters().compilations, 1) << "its kernels are too few to compile side by side";
+    sx::Function product;
+    reinterpret_cast<void (*)(sx::Function*)>(dlsym(plugin, "make_product"))(&product);
     EXPECT_EQ(dlclose(plugin), 0);
+    EXPECT_EQ(dlopen(SYMX_TEST_PLUGIN, RTLD_NOW | RTLD_NOLOAD), nullptr) << "it is still there";
+    EXPECT_TRUE(holds(product(Doubles{1, 2}, Doubles{3, 4}), Doubles{3, 8}));
+    EXPECT_ERROR(ShapeError, product(Doubles{1, 2}, Doubles{3, 4, 5}), "at plugin.cpp:");
     return;
   }
   const ScratchFolder cache;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -37,6 +38,14 @@ const Shape* common_shape(const Vars& operands) {
     if (!own.empty() && own != *common) return nullptr;
   }
   return common;
+}
+
+/// The name of the file may lie in a plugin, which the nodes can outlive.
+Location lasting(Location location) {
+  thread_local const char* last = "";
+  if (location.file == nullptr) return location;
+  if (std::strcmp(location.file, last) != 0) last = lasting_name(location.file);
+  return {last, location.line};
 }
 
 void limit_rank(std::size_t rank) {
@@ -105,7 +114,7 @@ OriginScope::OriginScope(const Origin& origin) : outer_(std::exchange(current_or
 
 OriginScope::OriginScope(const char* operation, Location location)
     : OriginScope(current_origin.operation != nullptr ? Origin(current_origin)
-                                                      : Origin{operation, location}) {}
+                                                      : Origin{operation, lasting(location)}) {}
 
 OriginScope::~OriginScope() { current_origin = outer_; }
 

@@ -23,7 +23,7 @@ Var make_custom(Custom::Kind kind, const Origin& origin, const Var& written, con
   const Vars seeds = kind == Custom::kForward ? collect(inputs, placeholder) : Vars{placeholder(value)};
   const Vars rule = trace(result, seeds);
 
-  const OriginScope scope(origin);
+  const OriginScope scope(origin.operation, origin.location);
   const Vars& owners = kind == Custom::kForward ? Vars{value} : inputs;
   if (rule.size() != owners.size())
     reject<ValueError>("the rule gives {} cotangents for {} inputs.", rule.size(), owners.size());

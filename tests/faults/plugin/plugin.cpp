@@ -1,4 +1,4 @@
-// A plugin that compiles and calls a function while it is being loaded, when the dynamic loader is locked.
+// A plugin that calls a function while the dynamic loader is locked for it, and makes one that outlives it.
 #include <cstdio>
 #include <vector>
 
@@ -18,3 +18,8 @@ namespace sx = symx;
 }();
 
 }  // namespace
+
+extern "C" void make_product(sx::Function* product) {
+  const sx::Var x = sx::vector<double>("x"), y = sx::vector<double>("y");
+  *product = sx::function({x, y}, x * y);
+}
