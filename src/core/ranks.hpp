@@ -62,6 +62,7 @@ struct Ranks {
   int connected_gpu = -1;             // the last for which the ranks chose a route
   std::unique_ptr<Transport> direct;  // between GPUs; null if their data goes by the host
 
+  std::atomic<std::int64_t> collectives_built = 0;
   std::atomic<std::int64_t> messages = 0;
   std::atomic<std::int64_t> direct_messages = 0;
   std::atomic<std::int64_t> agreements = 0;

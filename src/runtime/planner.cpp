@@ -161,7 +161,8 @@ std::shared_ptr<const Plan> Planner::make_plan(const CallSite& call, const Prepa
   }();
   std::optional<Itinerary> itinerary;
   if (ranks_ != nullptr)
-    itinerary.emplace(program, *ranks_, call.device, prepared.optimized.graph, prepared.taping);
+    itinerary.emplace(program, *ranks_, call.device, call.settings.mode, prepared.optimized.graph,
+                      prepared.taping);
   const Stopwatch watch(Activity::compile, "compile and load");
   auto plan = std::make_shared<const Plan>(
       std::move(program), std::move(itinerary), backend, call.settings,

@@ -209,7 +209,7 @@ class Verifier {
 
 double verify_grad(In y, const Vars& inputs, const std::vector<Array>& point, const GradientCheck& check) {
   check_arguments(y, inputs, point, check);
-  if (needs_collectives(y.var()))
+  if (needs_collectives({y.var()}))
     fail_at<ValueError>(
         {"verify_grad", y.location()},
         "one rank cannot check a derivative through collectives. Check the same formula without them.");

@@ -8,12 +8,12 @@
 
 namespace symx {
 
-Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, const Graph& graph,
+Itinerary::Itinerary(const Program& program, const Ranks& ranks, Device device, Mode mode, const Graph& graph,
                      const Taping& taping)
     : can_fail(!program.checks.empty()), may_spin(may_spin_alone(graph)), taped_states(taping.states) {
+  const std::string code = mode == Mode::debug ? "compiled code in mode=debug" : "compiled code";
   claims.push_back(
-      {{},
-       "compiled code" + (taping.shifts.empty() ? "" : " with checkpoints at " + to_string(taping.shifts))});
+      {{}, code + (taping.shifts.empty() ? "" : " with checkpoints at " + to_string(taping.shifts))});
   add(program.steps, device);
   checksum = checksum_of(claims, ranks);
 }

@@ -9,7 +9,7 @@ namespace symx {
 
 /// All the collectives of a program.
 struct Itinerary {
-  Itinerary(const Program& program, const Ranks& ranks, Device device, const Graph& graph,
+  Itinerary(const Program& program, const Ranks& ranks, Device device, Mode mode, const Graph& graph,
             const Taping& taping);
 
   std::vector<Claim> claims;

@@ -43,9 +43,22 @@ TEST_P(Failures, RanksThatDisagreeAboutAnythingElseAreTold) {
   EXPECT_ERROR(ValueError, sx::eval(is_last() ? halved_total(halved_total(x)) : halved_total(x)), "disagree",
                "all_reduce");
   EXPECT_ERROR(ValueError, sx::eval(shift(line(true), x, 0, is_last() ? 0 : 1)), "neighbours");
-  const auto f =
-      sx::function({}, all_reduce(world(), x), {.flags = is_last() ? "mode=reference" : "mode=fast_run"});
-  EXPECT_ERROR(ValueError, f(), "disagree");
+  for (const char* odd : {"mode=reference", "mode=debug"}) {
+    const auto f = sx::function({}, all_reduce(world(), x), {.flags = is_last() ? odd : "mode=fast_run"});
+    EXPECT_ERROR(ValueError, f(), "disagree");
+  }
+}
+
+TEST_P(Failures, CollectivesThatOnlyLookAlikeAreNotPaired) {
+  if (size() == 1) return;
+  const Var x = sx::scalar<double>("x");
+  const Var once = all_reduce(world(), x), twice = all_reduce(world(), 2 * x);
+  EXPECT_ERROR(ValueError, sx::function({x}, is_last() ? twice : once)(1.0), "disagree", "number 1",
+               "number 2");
+  // Each rank's derivative passes through one of these alone.
+  const Var of_last = all_reduce(world(), is_last() ? x : Var(0.0));
+  const Var of_others = all_reduce(world(), is_last() ? Var(0.0) : x);
+  EXPECT_ERROR(ValueError, sx::function({x}, grad(of_last + 10 * of_others, x))(1.0), "derivative", "where");
 }
 
 TEST_P(Failures, RanksThatWouldTakeDifferentStepsAreTold) {

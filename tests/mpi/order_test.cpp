@@ -117,6 +117,32 @@ TEST_P(Order, TwoDerivativesOfOneCollectiveKeepTheirOrder) {
   EXPECT_EQ(got[is_swapped].item<double>(), size());
 }
 
+TEST_P(Order, BodiesThatOneRankRehearsesAndGraphsThatItDroppedEarlierDoNotCount) {
+  const Var x = sx::scalar<double>("x");
+  if (rank() == 0) static_cast<void>(all_reduce(world(), x));
+  const Var total = all_reduce(world(), x);
+  const Var looped = sx::repeat(2, {rank() == 0 ? Var(1.0) : x}, [&](const Vars& s, const Var&) {
+    return Vars{all_reduce(world(), s[0] * total)};
+  })[0];
+  EXPECT_EQ(sx::function({x}, looped)(1.0).item<double>(), std::pow(size(), 4));
+}
+
+TEST_P(Order, AJacobianIsThatOfTheSumOverTheRanksWhateverItsShape) {
+  const Var x = sx::vector<double>("x");
+  const auto scaled_total = [](const Vars& s, const Var&) {
+    return Vars{(rank() + 1) * all_reduce(world(), s[0])};
+  };
+  const Var y = scaled_total({x}, 0)[0], looped = sx::repeat(1, {x}, scaled_total)[0];
+  const auto f =
+      sx::function({x}, {jacobian(sx::concatenate({y, y}), x), jacobian(looped, x), hessian(sum(y * x), x)});
+  const sx::Outputs got = f(Doubles{3});
+  const double scales = size() * (size() + 1) / 2.0;
+  EXPECT_TRUE(holds(got[0], {scales, scales}));
+  EXPECT_TRUE(holds(got[1], {scales}));
+  EXPECT_TRUE(holds(got[2], {scales + size() * (rank() + 1)}));
+  EXPECT_ERROR(TypeError, jacobian(complex(y, x), x), "complex", "collective");
+}
+
 TEST_P(Order, RanksCutAWhileLoopsHistoryAlikeWhateverTheirSizes) {
   const Var x = sx::vector<double>("x");
   const auto step = [](const Vars& s) {

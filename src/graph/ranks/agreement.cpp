@@ -76,7 +76,8 @@ void compare(const std::vector<Heard>& every) {
     if (other.action != first.action) {
       fail<ValueError>(
           "the ranks disagree about what comes next: {} on rank 0, but {} on rank {}. Every rank must "
-          "build the same collectives, and take the same steps in a loop that has any.",
+          "build, use and differentiate the same collectives, and take the same steps in a loop that has "
+          "any. To leave a rank's array out, use where.",
           told(first), told(other), rank);
     }
     if (other.dtype != first.dtype)
@@ -107,11 +108,13 @@ std::vector<Claim> claims_of(const RoutineCall& call) {
   for (const Collective::Part& part : collective.parts) {
     const std::size_t k = claims.size();
     const bool gathers = collective.kind == Collective::kAllGather;
-    Claim& claim = claims.emplace_back(Claim{
-        part.origin,
-        fmt::format("{}, number {}{}", collective.name(), part.ticket + 1, k > 0 ? ", with the last" : ""),
-        to_string(call.cores[k].dtype),
-        gathers ? "a whole of " + to_string(call.result(k).shape) : to_string(call.cores[k].shape)});
+    Claim& claim = claims.emplace_back(
+        Claim{part.origin,
+              fmt::format("{}{}, number {} from the last built{}", collective.name(),
+                          part.derivative > 0 ? " for a derivative" : "", part.number,
+                          k > 0 ? ", with the one before" : ""),
+              to_string(call.cores[k].dtype),
+              gathers ? "a whole of " + to_string(call.result(k).shape) : to_string(call.cores[k].shape)});
     if (collective.kind == Collective::kShift) claim.to_and_from = {part.to, part.from};
   }
   return claims;

@@ -43,8 +43,8 @@ Var make_collective(Collective collective, const Var& x, const Vars& extents) {
                       {x}, {{x.dtype(), extents}})[0];
 }
 
-bool needs_collectives(const Var& var) {
-  return std::ranges::any_of(topological_order({var}, Edges::computed),
+bool needs_collectives(const Vars& vars) {
+  return std::ranges::any_of(topological_order(vars, Edges::computed),
                              [](const Var& each) { return collective_of(node_of(each)) != nullptr; });
 }
 

@@ -21,9 +21,11 @@ struct Collective {
   };
   /// One for each array. Those of one collective go together.
   struct Part {
-    /// Follows the order in which the program built them, which a derivative keeps. Once they are ordered,
-    /// it counts those of one function.
+    /// Follows the order in which the program built them, which a derivative keeps.
     std::size_t ticket = 0;
+    /// The ranks must agree on this. It counts those of the communicator, and once they are ordered, counts
+    /// back from the last. So one rank's earlier mistake does not spoil every later function.
+    std::int64_t number = 0;
     int to = kNobody;
     int from = kNobody;  // a broadcast's root
     Origin origin{};
@@ -42,8 +44,8 @@ struct Collective {
 const Collective* collective_of(const Node& node);
 /// The result has x's dtype.
 Var make_collective(Collective collective, const Var& x, const Vars& extents);
-/// Whether computing the Var takes a collective.
-bool needs_collectives(const Var& var);
+/// Whether computing them takes a collective.
+bool needs_collectives(const Vars& vars);
 
 /// Of a collective's result, from that of its array.
 Var collective_tangent(const Var& y, const Var& tangent);

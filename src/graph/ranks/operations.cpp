@@ -3,6 +3,7 @@
 
 #include "core/support.hpp"
 #include "graph/ops/build.hpp"
+#include "graph/ops/open_body.hpp"
 #include "graph/ranks/bridge.hpp"
 #include "graph/ranks/collective.hpp"
 #include "symx/ops/create.hpp"
@@ -16,7 +17,9 @@ using Combine = Transport::Combine;
 std::atomic<std::size_t> next_ticket = 0;
 
 Collective issue(Collective::Kind kind, const Group& ranks, int to = kNobody, int from = kNobody) {
-  return {.kind = kind, .ranks = ranks, .parts = {{++next_ticket, to, from}}};
+  // A rank that starts a loop from a plain number builds its body more often than the others.
+  const std::int64_t number = ranks->collectives_built += OpenBody::in_rehearsal() ? 0 : 1;
+  return {.kind = kind, .ranks = ranks, .parts = {{++next_ticket, number, to, from}}};
 }
 
 /// In the dtype that `sum` gives.

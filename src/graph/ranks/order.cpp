@@ -27,11 +27,8 @@ struct Inventory {
                             "the collectives of a function must all use one Communicator. A Cartesian one "
                             "serves for every kind; else make two functions.");
       ranks = own->ranks;
-      tickets.push_back(own->parts[0].ticket);
-      effects[&node] = {tickets.back(), own->parts[0].derivative};
+      effects[&node] = {own->parts[0].ticket, own->parts[0].derivative};
     }
-    std::ranges::sort(tickets);
-    tickets.erase(std::unique(tickets.begin(), tickets.end()), tickets.end());
   }
 
   /// A loop that recalls another may come to run that one's steps again.
@@ -47,8 +44,7 @@ struct Inventory {
   }
 
   std::shared_ptr<Ranks> ranks;
-  std::vector<std::size_t> tickets;  // ascending
-  NodeMap<Place> effects;            // the collectives and the loops that have any, with their first place
+  NodeMap<Place> effects;  // the collectives and the loops that have any, with their first place
 };
 
 /// Rebuilds the nodes outside every loop, or those of one body.
@@ -141,7 +137,7 @@ class Chain {
     for (const Var& var : group) {
       const RoutineView routine(node_of(var));
       Collective::Part& part = joint.parts.emplace_back(routine.spec.collective->parts[0]);
-      part.ticket = std::ranges::lower_bound(inventory_.tickets, part.ticket) - inventory_.tickets.begin();
+      part.number = joint.ranks->collectives_built + 1 - part.number;
       part.origin = routine.node.origin;
       arrays.push_back(image(routine.arrays[0]));
       types.push_back({var.dtype(), images(routine.extents_of_result(0))});

@@ -7,6 +7,7 @@
 #include "core/support.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/ops/open_body.hpp"
+#include "graph/ranks/collective.hpp"
 #include "graph/rewrite/passes.hpp"
 #include "graph/transforms/absorbed.hpp"
 #include "graph/transforms/batch.hpp"
@@ -38,6 +39,7 @@ class Problem {
                        [&](const Var& v) { return active.contains(&node_of(v)); }))
         continue;
       active.try_emplace(&node_of(var));
+      if (node_of(var).is_one_of<Loop>() || collective_of(node_of(var)) != nullptr) crossings_.push_back(var);
       if (const Var* form = stable_forms_.find(&node_of(var))) pairs_.insert(pairs_.end(), {var, *form});
     }
   }
@@ -59,6 +61,8 @@ class Problem {
       return node_of(var).is_one_of<Custom>() && node_of(var).as<Custom>()->kind == kind;
     });
   }
+
+  bool may_cross_ranks() const { return needs_collectives(crossings_); }
 
   Vars forward(const Vars& tangents) const {
     return finished(push_forward(outputs_, wrt_, tangents, stable_forms_, Purpose::evaluate), outputs_);
@@ -89,6 +93,7 @@ class Problem {
   Vars order_;
   NodeMap<Var> stable_forms_;
   Vars pairs_;
+  Vars crossings_;  // the collectives and loops that depend on wrt
 };
 
 Vars as_derivatives_of(const Vars& owners, const Vars& derivatives, const char* what) {
@@ -124,6 +129,13 @@ Var unit_arrays(const Var& like, const Var& count) {
 enum class Way { forward, reverse, by_size };
 
 Way choose_way(const Problem& problem, const Var& y, const Var& x, Way preferred) {
+  // All ranks seed at once. Forward mode would give the sum over their x, rather than over their y.
+  if (problem.may_cross_ranks()) {
+    if (is_complex(y.dtype()))
+      reject<TypeError>("{} is complex and comes through a collective. Take its real and imag apart.",
+                        describe(y));
+    return Way::reverse;
+  }
   if (is_complex(y.dtype())) return Way::forward;
   if (is_complex(x.dtype()) || problem.has_custom(Custom::kReverse)) return Way::reverse;
   if (x.rank() == 0 || problem.has_custom(Custom::kForward)) return Way::forward;

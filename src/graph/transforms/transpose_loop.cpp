@@ -200,7 +200,7 @@ void Transposer::transpose_loop(const Var& loop) {
     if (own) include(own->path());
   }
   for (const PastCotangent& past : given.pasts) include(past.path);
-  if (path && !path->empty() && needs_collectives(loop)) path = Path();
+  if (path && !path->empty() && needs_collectives({loop})) path = Path();
   if (path) const LoopTransposition transposition(*this, loop, *path);
 }
 
