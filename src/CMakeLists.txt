@@ -26,6 +26,8 @@ symx_embed(cuda_draws_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cuda_d
 symx_embed(draw_formulas ${CMAKE_CURRENT_SOURCE_DIR}/graph/ir/draw_formulas.hpp)
 
 symx_embed(cpu_libm_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cpu_libm.hpp)
+symx_embed(cuda_libm_prelude ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/cuda_libm.cuh)
+symx_embed(libm_functions ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/libm_functions.hpp)
 symx_embed(formula_constants ${CMAKE_CURRENT_SOURCE_DIR}/codegen/prelude/formula_constants.hpp)
 symx_embed(sort_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/sort.cuh)
 symx_embed(batch_kernels ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda/kernels/batch.cuh)

@@ -60,6 +60,32 @@ TEST_P(CustomScalars, CallTheMathLibrary) {
   batch.check();
 }
 
+TEST_P(CustomScalars, MixTypesAsTheStandardLibraryDoes) {
+  const CustomScalar mixed({.name = "mixed",
+                            .parameters = {"x"},
+                            .expression =
+                                "max(x, 0) + min(1L, x) + pow(fabs(x), 0.5) + fmax(x, 0.0f) + sqrt(16) + "
+                                "fma(x, 2.0, 1) + copysign(1, x) + lround(x / 3) + ilogb(x)"});
+  Batch batch;
+  batch.expect(mixed(batch.input(Doubles{4, -16})), Doubles{28, -41}, {.relative = 1e-15});
+  batch.expect(mixed(batch.input(Floats{4, -16})), Floats{28, -41});
+  batch.check();
+}
+
+TEST_P(CustomScalars, KeepTheirMacrosApart) {
+  const auto scaled = [](const std::string& preamble) {
+    return CustomScalar(
+        {.name = "scaled", .parameters = {"x"}, .expression = "K * x + floor(M_PI)", .preamble = preamble});
+  };
+  Batch batch;
+  const Var x = batch.input(Doubles{1, 2});
+  batch.expect(scaled("#ifndef K\n#define K 1\n#endif\n#ifndef M_PI\n#define M_PI 3\n#endif")(x) +
+                   scaled("#ifndef K\n # define K 10\n#endif\n#define idx(a) a")(x) +
+                   scaled("constexpr T K = 100;")(x),
+               Doubles{120, 231});
+  batch.check();
+}
+
 TEST_P(CustomScalars, BroadcastAndPromote) {
   const CustomScalar share(
       {.name = "share", .parameters = {"part", "rest"}, .expression = "part / (part + rest)"});

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <sstream>
 #include <string_view>
 
 #include "core/support.hpp"
@@ -48,28 +49,49 @@ constexpr std::string_view kDraws =
 constexpr std::string_view kCpuLibm =
 #include "embedded/cpu_libm_prelude.inc"
     ;
-
+constexpr std::string_view kCudaLibm =
+#include "embedded/cuda_libm_prelude.inc"
+    ;
+constexpr std::string_view kLibmFunctions =
+#include "embedded/libm_functions.inc"
+    ;
 constexpr std::string_view kConstants =
 #include "embedded/formula_constants.inc"
     ;
 
-/// Each has a namespace to itself, in which the names of <math.h> hide the prelude's.
+/// Undefines the macros that the code defines, and restores any of the constants among them.
+std::string end_of_macros(const std::string& code) {
+  std::string text;
+  std::istringstream lines(code);
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream words(line.substr(0, line.find('(')));
+    char mark = 0;
+    std::string directive;
+    std::string name;
+    if (words >> mark >> directive >> name && mark == '#' && directive == "define")
+      text += fmt::format("#undef {}\n", name);
+  }
+  return text.empty() ? text : text + std::string(kConstants);
+}
+
+/// Each has its macros and a namespace to itself, in which the names of <math.h> hide the prelude's.
 std::string definitions_of(std::span<const Formula> formulas, const Target& target) {
   if (formulas.empty()) return {};
-  std::string text = fmt::format("{}\n{}", kConstants, target.is_gpu ? "" : kCpuLibm);
+  std::string text =
+      fmt::format("{}\n{}\n{}", kConstants, target.is_gpu ? kCudaLibm : kCpuLibm, kLibmFunctions);
   for (std::size_t number = 0; number < formulas.size(); ++number) {
     const auto& [code, dtype] = formulas[number];
     text += fmt::format(
-        "\nnamespace {0}formula{1} {{\nusing T = {2}{3};\n{4}\n"
-        "HELPER T apply({5}) {{\n  return T(\n{6}\n  );\n}}\n}}\n{7}",
-        target.is_gpu ? "" : "libm::", number,
+        "\nnamespace libm::formula{0} {{\nusing T = {1}{2};\n{3}\n"
+        "HELPER T apply({4}) {{\n  return T(\n{5}\n  );\n}}\n{6}}}\n"
+        "namespace formula{0} = libm::formula{0};\n",
+        number,
         is_floating(dtype) ? 'f'
         : is_signed(dtype) ? 'i'
                            : 'u',
         8 * size_bytes(dtype), code->preamble,
         join(collect(code->parameters, [](const std::string& name) { return "T " + name; })),
-        code->expression,
-        target.is_gpu ? "" : fmt::format("namespace formula{0} = libm::formula{0};\n", number));
+        code->expression, end_of_macros(code->preamble));
   }
   return text;
 }
