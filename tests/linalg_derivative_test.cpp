@@ -262,6 +262,67 @@ TEST_P(LinalgDerivatives, TheDeterminantOfASingularMatrix) {
   check_both_modes(formulas);
 }
 
+TEST_P(LinalgDerivatives, TheDeterminantAtAnyScale) {
+  Batch batch;
+  const auto expect_slopes = [&](int n, const Floats& entries, const Floats& wanted, double absolute) {
+    const Var a = batch.input(Array(entries, {n, n}));
+    batch.expect(grad(det(a), a), Array(wanted, {n, n}), {.relative = 1e-6, .absolute = absolute});
+  };
+  for (const float s : {1e-30F, 1e-8F, 1e30F}) {
+    expect_slopes(2, {s, 2 * s, 2 * s, 4 * s}, {4 * s, -2 * s, -2 * s, s}, 0);
+    expect_slopes(2, {s, 0, 0, s}, {s, 0, 0, s}, 0);
+  }
+  expect_slopes(3, {1e8, 0, 0, 0, 1, 0, 0, 0, 0}, {0, 0, 0, 0, 0, 0, 0, 0, 1e8}, 0);
+  // The first pivots alone overflow, or underflow. The logarithms are about 50, and each is off by an ulp.
+  for (const float s : {0x1p70F, 0x1p-70F}) {
+    const Var pivots = batch.input(Floats{s, s, -1 / s, 1 / s, 3});
+    const Var a = pivots * sx::eye(5, DType::float32);
+    batch.expect(det(a), -3.0F, {.relative = 3e-5});
+    batch.expect(diagonal(grad(det(a), a)) * pivots, Floats(5, -3), {.relative = 3e-5});
+  }
+  batch.check();
+}
+
+TEST_P(LinalgDerivatives, OfSingularVectorsAndPseudoInversesAtAnyScale) {
+  Batch batch;
+  const Var point = batch.input(Array(Floats{2, 0, 0, 1, 0, 0}, {3, 2}));
+  const Var direction = batch.input(Array(Floats{0, 3, 0, 0, 4, 0}, {3, 2}));
+  for (const float scale : {0x1p-80F, 0x1p80F}) {
+    const Var s = batch.input(scale), a = s * point;
+    const Vars moved =
+        sx::jvp({svd(a).u, s * pinv(a), s * lstsq(a, sx::ones({3}, DType::float32))}, {a}, {s * direction});
+    constexpr Tolerance kSingle{.absolute = 1e-5};
+    batch.expect(moved[0], Array(Floats{0, -1, 1, 0, 2, 0}, {3, 2}), kSingle);
+    batch.expect(moved[1], Array(Floats{0, -1.5, 1, 0, 0, 0}, {2, 3}), kSingle);
+    batch.expect(moved[2], Floats{-0.5, 0}, kSingle);
+  }
+  batch.check();
+}
+
+/// Its singular values are 1, 0.6 and 0.2 or so, and the cutoff drops the last.
+Formulas truncating_formulas(DType dtype, const Shape& shape) {
+  const Array a = edited(random_entries(dtype, shape), [](const Cell& c) {
+    return 0.03L * c.value + (c.row == c.column ? 1 - 0.4L * c.row : 0);
+  });
+  return {{"cut pinv", {a}, [](const Vars& v) { return pinv(v[0], 0.4); }},
+          {"cut lstsq", {a, random_entries(dtype, {shape[shape.size() - 2], 2})}, [](const Vars& v) {
+             return lstsq(v[0], v[1], 0.4);
+           }}};
+}
+
+TEST_P(LinalgRules, ACutoffMayDropValuesThatAreNotZero) {
+  for (const DType dtype : {DType::float64, DType::complex128}) {
+    for (const Shape& shape : {Shape{3, 3}, Shape{2, 5, 3}, Shape{3, 4}})
+      cases_of(truncating_formulas(dtype, shape)).check_two_orders();
+  }
+  const Array identity = identity_matrix(DType::float64, {3, 3});
+  cases_of({{"none cut", {identity}, [](const Vars& v) { return pinv(v[0], 0.4); }}}).check_two_orders();
+}
+
+TEST_P(LinalgDerivatives, OfTruncatedPseudoInverses) {
+  check_both_modes(truncating_formulas(DType::float64, {5, 3}));
+}
+
 TEST_P(LinalgDerivatives, ValuesAloneAreSmoothWhereTheyRepeat) {
   Batch batch;
   const Array identity = identity_matrix(DType::float64, {17, 17}),

@@ -40,33 +40,73 @@ Svd raw_svd(const Var& a) {
 }
 
 /// The pseudo-inverse is `left @ right`.
-struct PseudoInverse {
-  PseudoInverse(const Var& matrices, std::optional<double> cutoff) : a(matrices) {
+class PseudoInverse {
+ public:
+  PseudoInverse(const Var& matrices, std::optional<double> cutoff)
+      : a_(matrices), svd_(raw_svd(matrices)), may_truncate_(cutoff.has_value()) {
     if (cutoff && (std::isnan(*cutoff) || *cutoff < 0))
       reject<ValueError>("the cutoff must be 0 or more, but is {}.", *cutoff);
-    const auto [u, s, vh] = raw_svd(a);
-    const Var ratio =
-        cutoff ? Var(*cutoff)
-               : maximum(a.shape(-2), a.shape(-1)) * (s.dtype() == DType::float32 ? 0x1p-23 : 0x1p-52);
+    const Var& s = svd_.s;
     const Var largest = slice_axis(s, s.rank() - 1, slice(none, 1));
-    const Var counted = where(s <= cast(ratio, s.dtype()) * largest, HUGE_VAL, s);
-    left = times_real(adjoint_of(vh), expand_dims(1 / counted, -2));
-    right = adjoint_of(u);
+    const Var rounding =
+        maximum(a_.shape(-2), a_.shape(-1)) * (s.dtype() == DType::float32 ? 0x1p-23 : 0x1p-52);
+    is_noise_ = s <= cast(rounding, s.dtype()) * largest;
+    is_dropped_ = cutoff ? s <= cast(*cutoff, s.dtype()) * largest : is_noise_;
+    left_ = times_real(adjoint_of(svd_.vh), expand_dims(1 / where(is_dropped_, HUGE_VAL, s), -2));
+    const Var norm = place_axes(stop_gradient(sum(largest, -1)), 0, a_.rank());
+    unit_ = where(norm > 0, norm, 1);
   }
 
   /// Its derivative is Golub and Pereyra's (1973). Unlike that of the SVD, it allows equal singular values.
   Var whole() const {
-    return custom_jvp(matmul(left, right), {a}, [&](const Var& p, const Vars& t) {
-      const Var dh = adjoint_of(t[0]);
-      const Var within = matmul(matmul(p, adjoint_of(p)), dh);
-      const Var across = matmul(dh, matmul(adjoint_of(p), p));
-      return within + across - matmul(matmul(p, t[0]) + matmul(within, a), p) - matmul(matmul(p, a), across);
+    return custom_jvp(matmul(left_, adjoint_of(svd_.u)), {a_}, [&](const Var& p, const Vars& t) {
+      const Var dh = adjoint_of(t[0]) / unit_;
+      const Var within = matmul(matmul(p * unit_, adjoint_of(p)), dh);
+      const Var across = matmul(dh, matmul(adjoint_of(p), p * unit_));
+      return with_truncation(
+          within + across - matmul(matmul(p, t[0]) + matmul(within, a_), p) - matmul(matmul(p, a_), across),
+          t[0], adjoint_of(svd_.u));
     });
   }
 
-  Var a;
-  Var left;
-  Var right;
+  Var times(const Var& columns) const {
+    const Var p = whole();
+    const Var projected = matmul(adjoint_of(svd_.u), columns);
+    return custom_jvp(matmul(left_, projected), {a_, columns}, [&](const Var& x, const Vars& t) {
+      const Var dh = adjoint_of(t[0]);
+      const Var across = matmul(dh / unit_, matmul(adjoint_of(p), x * unit_));
+      const Var within = matmul(adjoint_of(p), matmul(dh / unit_, columns - matmul(a_, x))) * unit_;
+      return with_truncation(across + matmul(p, t[1] - matmul(t[0], x) + within - matmul(a_, across)), t[0],
+                             projected);
+    });
+  }
+
+ private:
+  /// That rule takes the dropped values for 0. Where they are not, the kept vectors turn toward theirs
+  /// faster.
+  Var with_truncation(const Var& tangent, const Var& da, const Var& right) const {
+    if (!may_truncate_) return tangent;
+    const Var is_cut = is_dropped_ & !is_noise_;
+    const Var pairs = expand_dims(!is_dropped_, -1) & expand_dims(is_cut, -2);
+    const Var meets = pairs | swap_last_axes(pairs);
+    const Var rows = expand_dims(svd_.s, -1), columns = expand_dims(svd_.s, -2);
+    const Var kept = where(meets, maximum(rows, columns), 1);
+    const Var ratio = where(meets, minimum(rows, columns), 0) / kept;
+    // The vectors' own derivatives may be NaN, and must not reach a matrix that has no need of them.
+    const Var is_needed = place_axes(any_of(is_cut, -1), 0, a_.rank());
+    const Var v = where(is_needed, adjoint_of(svd_.vh), 0);
+    const Var d = matmul(matmul(where(is_needed, adjoint_of(svd_.u), 0), da), v) / kept;
+    const Var turn = (d + ratio * adjoint_of(d)) * (ratio / (1 - square(ratio)) / kept);
+    return tangent + matmul(v, matmul(turn, where(is_needed, right, 0)));
+  }
+
+  Var a_;
+  Svd svd_;
+  bool may_truncate_;
+  Var is_noise_;
+  Var is_dropped_;
+  Var left_;
+  Var unit_;  // of each matrix, which keeps the product of two inverses in range
 };
 
 }  // namespace
@@ -123,17 +163,9 @@ Var lstsq(In a, In b, std::optional<double> cutoff) {
       rows != dynamic && given != dynamic && rows != given)
     reject<ShapeError>("{} has {} rows, but {} has {}.", describe(a.var()), rows, describe(b.var()), given);
   const PseudoInverse inverse(matrices, cutoff);
-  const Var p = inverse.whole();
   return on_columns(b.var(), dtype, [&](const Var& given) {
     const std::string complaint = fmt::format("must have as many rows as {}.", describe(a.var()));
-    const Var columns = with_extent(given, -2, matrices.shape(-2), complaint);
-    const auto rule = [&](const Var& x, const Vars& t) {
-      const Var dh = adjoint_of(t[0]);
-      const Var across = matmul(dh, matmul(adjoint_of(p), x));
-      const Var within = matmul(adjoint_of(p), matmul(dh, columns - matmul(matrices, x)));
-      return across + matmul(p, t[1] - matmul(t[0], x) + within - matmul(matrices, across));
-    };
-    return custom_jvp(matmul(inverse.left, matmul(inverse.right, columns)), {matrices, columns}, rule);
+    return inverse.times(with_extent(given, -2, matrices.shape(-2), complaint));
   });
 }
 

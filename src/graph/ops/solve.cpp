@@ -4,6 +4,7 @@
 
 #include "core/support.hpp"
 #include "graph/ops/matrices.hpp"
+#include "graph/routines/tiny.hpp"
 #include "symx/control.hpp"
 #include "symx/derivatives.hpp"
 #include "symx/ops/create.hpp"
@@ -27,27 +28,41 @@ Var permutation_sign(const Lu& lu) {
   return prod(where(is_swap, cast(-1, dtype), cast(1, dtype)), -1);
 }
 
-Var determinant(const Lu& lu) { return times_real(prod(diagonal_of(lu.factors), -1), permutation_sign(lu)); }
+/// Along the last axis. Logarithms are less accurate, and take over where it left the dtype's range on the
+/// way.
+Var product_in_range(const Var& x) {
+  const Var plain = prod(x, -1);
+  const Var phase = prod(sign(x), -1);
+  const Var sizes = where(expand_dims(phase == 0, -1), 1, abs(x));
+  const Var by_logs = times_real(phase, exp(sum(log(sizes), -1)));
+  const double tolerance = real_dtype(x.dtype()) == DType::float32 ? 0x1p-10 : 0x1p-30;
+  const Var is_sound = abs(plain - by_logs) <= tolerance * abs(by_logs);
+  // They would double the cost of a tiny matrix.
+  return make_choice(x.shape(-1) <= tiny::kLongestSide, plain, where(is_sound, plain, by_logs));
+}
 
 /// The sum of the elementwise product.
 Var pairing(const Var& tangent, const Var& slopes) { return sum(scale(tangent, slopes), {-2, -1}); }
 
 /// The derivative of the determinant. It is the determinant times the inverse, which is accurate however ill
 /// conditioned the matrix is (Stewart, "On the adjugate matrix", 1998). So a pivot of 0 need only be moved by
-/// a rounding error.
+/// a rounding error of its column. Each column's pivot is taken out of both factors, either of which could
+/// overflow.
 Var cofactors(const Lu& lu) {
-  const bool is_single = real_dtype(lu.a.dtype()) == DType::float32;
-  const Var largest =
-      make_node(Reduce{Reducer::max, normalize_axes({-2, -1}, lu.a), true}, {abs(lu.factors)});
-  const Var nudge =
-      where(largest > 0, largest * (is_single ? 0x1p-24 : 0x1p-53), is_single ? 0x1p-100 : 0x1p-900);
-  Lu moved = lu;
-  moved.factors =
-      where((above_diagonal(lu.a) == 0) & (lu.factors == 0), place_axes(nudge, 0, lu.a.rank()), lu.factors);
-  moved.is_regular = literal(Scalar(true));
+  const Var distance = above_diagonal(lu.a);
+  const Var largest = make_node(Reduce{Reducer::max, normalize_axes(-2, lu.a), true},
+                                {where(distance > 0, abs(lu.factors), 0)});
+  const Var nudge = largest * (largest.dtype() == DType::float32 ? 0x1p-24 : 0x1p-53);
+  const Var pivots = where(diagonal_of(lu.factors) == 0, nudge, diagonal_of(lu.factors));
+  const Var row = expand_dims(pivots, -2);
+  Lu unit = lu;
+  unit.factors = where(distance == 0, 1, lu.factors / where((distance > 0) & (row != 0), row, 1));
+  unit.is_regular = literal(Scalar(true));
+  const Var others =
+      times_real(product_in_range(where(distance == 0, 1, row)), expand_dims(permutation_sign(lu), -1));
   const auto as_matrices = [&](const Var& batch) { return place_axes(batch, 0, lu.a.rank()); };
   const Var inverse = swap_last_axes(lu.inverse());
-  return custom_jvp(as_matrices(determinant(moved)) * swap_last_axes(moved.inverse()), {lu.a},
+  return custom_jvp(swap_last_axes(unit.inverse()) * expand_dims(others, -2), {lu.a},
                     [&](const Var& result, const Vars& t) {
                       return as_matrices(pairing(t[0], inverse)) * result -
                              matmul(matmul(result, swap_last_axes(t[0])), inverse);
@@ -163,7 +178,8 @@ Var det(In a) {
   const OriginScope scope("det", a);
   const Lu lu = Lu::of(as_cores(a.var(), 2, inexact_dtype(a.var().dtype())));
   const Var slopes = cofactors(lu);
-  return custom_jvp(where(lu.is_regular, determinant(lu), 0), {lu.a},
+  const Var value = times_real(product_in_range(diagonal_of(lu.factors)), permutation_sign(lu));
+  return custom_jvp(where(lu.is_regular, value, 0), {lu.a},
                     [&](const Var& /*result*/, const Vars& t) { return pairing(t[0], slopes); });
 }
 

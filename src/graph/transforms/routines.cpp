@@ -71,8 +71,10 @@ Var svd_tangent(const RoutineView& routine, const Var& da) {
   const Var moved = is_right ? matmul(adjoint_of(da), parts[0]) : matmul(da, adjoint_of(parts[2]));
   if (routine.entry == 1) return sum(real(conj(own) * moved), -2);
   const Var p = matmul(adjoint_of(own), moved);
-  const Var weighted = p * as_row(s);
-  Var turn = over_gaps(weighted + adjoint_of(weighted), s * s);
+  // The gaps are those of the squares, which could overflow. So their factors divide in turn.
+  const Var sums = as_row(s) + as_column(s);
+  const Var weighted = p * (as_row(s) / where(sums == 0, 1, sums));
+  Var turn = over_gaps(weighted + adjoint_of(weighted), s);
   const Var inverse = as_row(1 / s);
   if (is_complex(p.dtype()) && !is_right)
     turn = where(above_diagonal(p) == 0, times_i(scale(imag(p), inverse)), turn);
