@@ -160,6 +160,59 @@ TEST_P(SingularMatrices, AreHarmlessInBranchesStepsAndLanesThatDoNotRun) {
   batch.check();
 }
 
+TEST_P(SingularMatrices, PutNoNanInGradientsFromLanesThatDoNotRun) {
+  Batch batch;
+  for (const int n : kSides) {
+    // The identity times 4 and 0.
+    const Var a = batch.input(edited(identity_matrix(DType::float64, {2, n, n}),
+                                     [](const Cell& c) { return c.entry == 0 ? 4.0L * c.value : 0; }));
+    const Var w = batch.input(Doubles(n, 1));
+    using Solver = std::function<Var(const Var&, const Var&)>;
+    const std::array<Solver, 3> solvers{
+        [](const Var& m, const Var& b) { return solve(m, b); },
+        [](const Var& m, const Var& b) { return matmul(inv(m), b); },
+        [](const Var& m, const Var& b) { return solve_triangular(m, b, true); }};
+    for (const Solver& solver : solvers) {
+      const Var chosen = each_row(a, [&](const Var& m) { return ifelse(m(0, 0) > 0, solver(m, w), w); });
+      const Var looped = each_row(a, [&](const Var& m) {
+        return sx::while_loop(
+            {w, m(0, 0)}, [](const Vars& s) { return s[1] > 0; },
+            [&](const Vars& s) {
+              return Vars{solver(m, s[0]), s[1] - 4};
+            })[0];
+      });
+      for (const Var& y : {chosen, looped}) {
+        batch.expect(grad(sum(y), w), Doubles(n, 1.25));
+        batch.expect(trace(grad(sum(y), a)), Doubles{-n / 16.0, 0});
+      }
+    }
+  }
+  batch.check();
+}
+
+TEST_P(SingularMatrices, AndBadIndicesAreHarmlessToTheDerivativesOfLoopsThatTakeNoStep) {
+  Batch batch;
+  const Var w = batch.input(Doubles{1, 1});
+  for (const int steps : {0, 1}) {
+    const Var a = batch.input(Array(Doubles{4.0 * steps, 0, 0, 4.0 * steps}, {2, 2}));
+    const Var k = batch.input(Longs{steps == 0 ? 7 : 0})(0), count = batch.input(steps);
+    const auto step = [&](const Var& s) { return matmul(cholesky(a), s) + solve(a, s) + s * a(k, k); };
+    const auto scanned = [&](const Vars& s, const Vars&) { return Step{{step(s[0])}, {}}; };
+    for (const Var& y :
+         {iterate(count, w, step), sx::scan({w}, {batch.input(Doubles(steps))}, scanned).state[0],
+          sx::while_loop(
+              {w, a(0, 0)}, [](const Vars& s) { return s[1] > 0; },
+              [&](const Vars& s) {
+                return Vars{step(s[0]), s[1] - 4};
+              })[0]}) {
+      const double along_identity = steps * (2 * (1 / 4.0 - 1 / 16.0) + 2);
+      batch.expect(trace(grad(sum(y), a)), along_identity);
+      batch.expect(sum(sx::jvp({y}, {a}, {sx::eye(2)})[0]), along_identity);
+    }
+  }
+  batch.check();
+}
+
 TEST_P(SingularMatrices, ChangeNoSharedVariable) {
   for (const int n : kSides) {
     const Array start = random_entries(DType::float64, {n}), good = general_matrix(DType::float64, {n, n});

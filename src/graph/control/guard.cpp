@@ -169,7 +169,7 @@ class Guard {
 
       const Scalar* count = literal_value(loop.count());
       if (count == nullptr || loop.is_while() || !count->as<bool>())
-        premises.push_back({facts.position, Premise::kLoopRuns});
+        premises.push_back({position_of_leader(node), Premise::kLoopRuns});
       if (!loop.has_lanes() && lanes_ && is_hazard(node))
         premises.push_back({facts.position, Premise::kLaneRuns});
       pass(node.operands.first(1 + loop.firsts.size()), {});
@@ -178,6 +178,12 @@ class Guard {
     } else {
       pass(node.data_operands(), {});
     }
+  }
+
+  /// A derivative's count would be no use as a premise, since it needs all that the while loop does.
+  std::size_t position_of_leader(const Node& loop) const {
+    const Node& leader = leader_of(loop);
+    return facts_.at(leader.serial >= oldest_ ? &leader : &loop).position;
   }
 
   // ---- Which premises a node can refer to ----
@@ -212,7 +218,8 @@ class Guard {
   /// It must not depend on a step of a loop that the node is outside of.
   bool is_in_scope(const Premise& premise, const Node& node) const {
     if (spreads_nan(node) && premise.kind != Premise::kLaneRuns &&
-        (premise.kind == Premise::kLoopRuns || !may_vary_by_lane(order_[premise.position])))
+        ((premise.kind == Premise::kLoopRuns && !node.is_one_of<Routine>()) ||
+         std::ranges::none_of(sources_of(premise), [&](const Var& var) { return may_vary_by_lane(var); })))
       return false;
     std::vector<Scope> open = surroundings(node);
     if (premise.kind >= Premise::kLoopRuns) {
@@ -304,6 +311,16 @@ class Guard {
     return any;
   }
 
+  /// Not an operand that would be drawn into a loop or the lanes by that. But a solve makes NaN of a matrix
+  /// that is finite, so there only a matrix that the lanes share is spared.
+  bool suits_mask(const Var& var, std::size_t k, const Var& needed) const {
+    const Node& node = node_of(var);
+    const bool solves = node.is(RoutineSpec::kSolve) || node.is(RoutineSpec::kTriangular);
+    const bool follows_node = solves && (k == 0 || may_vary_by_lane(node.operands[k]));
+    return innermost_scope(follows_node ? var : node.operands[k]) >=
+           std::max(*lanes_, innermost_scope(needed));
+  }
+
   void rebuild(const Var& var) {
     const Node& node = node_of(var);
     const OriginScope origin(node.origin);
@@ -313,8 +330,7 @@ class Guard {
     const std::size_t maskable =
         node.is_one_of<Routine>() ? node.as<Routine>()->spec->differentiated() : operands.size();
     for (std::size_t k = 0; needed && spreads_nan(node) && k < maskable; ++k) {
-      // Not one that would be drawn into a loop by that.
-      if (innermost_scope(operands[k]) >= std::max(*lanes_, innermost_scope(*needed)))
+      if (suits_mask(var, k, *needed))
         operands[k] = where(*needed, operands[k], cast(0, operands[k].dtype()));
     }
     if (needed && node.is_one_of<Require>()) operands[1] = operands[1] | !*needed;

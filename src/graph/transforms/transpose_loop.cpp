@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/support.hpp"
+#include "graph/control/passes.hpp"
 #include "graph/ops/build.hpp"
 #include "graph/ranks/collective.hpp"
 #include "graph/transforms/transposer.hpp"
@@ -46,6 +47,20 @@ Transposer::LinearLoop Transposer::find_linear_entries(const LoopView& loop) con
     found.linear_outputs = collect(loop.outputs, [&](const Var& output) { return body.is_linear(output); });
   }
   return found;
+}
+
+/// Whether computing it for nothing could fail a check, or never end.
+bool Transposer::follows_hazard(const Var& var) {
+  const auto edges = [&](const Node& node) {
+    return follows_hazard_.contains(&node) ? std::span<const Var>() : node.data_operands();
+  };
+  const auto follows = [&](const Var& each) { return follows_hazard_.at(&node_of(each)); };
+  for (const Var& each : topological_order({var}, edges)) {
+    const Node& node = node_of(each);
+    follows_hazard_.try_emplace(
+        &node, node.is_check() || has_data_length(node) || std::ranges::any_of(edges(node), follows));
+  }
+  return follows(var);
 }
 
 class Transposer::LoopTransposition {
@@ -135,6 +150,14 @@ class Transposer::LoopTransposition {
     return is_outer(seed) ? outer_.cotangent(receiver_of(seed)).like() : seed.like;
   }
 
+  /// What a body captures is not computed unless it takes a step, so the body is a branch too.
+  Path path_into_body() const {
+    const LoopView leader(leader_of(node_of(var_)));
+    const Scalar* count = literal_value(leader.count());
+    if (leader.has_lanes() || (count != nullptr && count->as<bool>() && !leader.is_while())) return path_;
+    return concatenated(path_, Path{{takes_a_step(LoopParts(leader)), true}});
+  }
+
   void finish(LoopParts back, Transposer& body, const Derivatives& sums) {
     std::vector<std::pair<Var, std::size_t>> summed;  // with their entries
     Vars rows;
@@ -165,8 +188,11 @@ class Transposer::LoopTransposition {
         outer_.cotangent(loop_.firsts[k]).add(final_of(result, k), path_, masked_);
     }
     // These are zero after no steps, and in the lanes that take none.
-    for (const auto& [receiver, place] : summed)
-      outer_.cotangent(receiver).add(final_of(result, place), path_, true);
+    const Path inner = path_into_body();
+    for (const auto& [receiver, place] : summed) {
+      const bool is_lazy = inner != path_ && outer_.follows_hazard(receiver);
+      outer_.cotangent(receiver).add(final_of(result, place), is_lazy ? inner : path_, true);
+    }
     for (std::size_t k = 0; k < rows.size(); ++k) {
       Cotangent& sequence = outer_.cotangent(node_of(rows[k]).operands[0]);
       sequence.add(make_node(Stacked{k}, {result, back.count}), path_, true);

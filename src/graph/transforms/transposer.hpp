@@ -49,13 +49,15 @@ class Transposer {
   class LoopTransposition;
 
   bool follows_linearly(const Node& node, std::span<const Var> operands) const;
-  // These three are in transpose_loop.cpp.
+  // These four are in transpose_loop.cpp.
   std::vector<Seed> seeds_of_body(const LoopView& loop, const std::vector<bool>& linear_states) const;
   LinearLoop find_linear_entries(const LoopView& loop) const;
+  bool follows_hazard(const Var& var);
   void transpose_loop(const Var& loop);
 
   NodeMap<Cotangent> cotangents_;  // of each linear node
   NodeMap<LinearLoop> loops_;
+  NodeMap<bool> follows_hazard_;
   Vars linear_;  // operands first, and without the seeds
 };
 
