@@ -61,6 +61,18 @@ TEST_P(Create, Ranges) {
   EXPECT_EQ(out[9].to_vector<double>().back(), 0.7);
 }
 
+TEST_P(Create, RangesRoundAsNumPysDo) {
+  const auto out = sx::eval({sx::arange(0.0F, 1.0F, 0.01F), sx::arange(0.0F, 0.3F, 0.1F),
+                             sx::arange(1.0F, 3e7F).size(), sx::linspace(-1, 1, 7)(3),
+                             sx::linspace(100, 0, 31, DType::int64)(sx::slice(0, sx::none, 3))});
+  EXPECT_EQ(out[0].size(), 100);
+  EXPECT_TRUE(matches(out[1], Floats{0, 0.1F, 0.2F}));
+  EXPECT_TRUE(holds(out[2], {29'999'999}));
+  EXPECT_TRUE(holds(out[3], {0}));
+  EXPECT_TRUE(matches(out[4], Longs{100, 90, 80, 70, 60, 50, 40, 30, 20, 10, 0}));
+  EXPECT_THROW(sx::eval(sx::arange(0.0, kNan)), sx::Error);
+}
+
 TEST_P(Create, RangesOfRunTimeLength) {
   const Var start = sx::scalar<std::int64_t>(), stop = sx::scalar<std::int64_t>(),
             step = sx::scalar<std::int64_t>();

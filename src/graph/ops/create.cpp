@@ -19,8 +19,18 @@ void require_scalars(const Vars& operands) {
 Var steps_between(const Var& start, const Var& stop, const Var& step, DType dtype) {
   const auto wide = [&](const Var& v) { return cast(v, is_floating(dtype) ? DType::float64 : DType::int64); };
   const Var distance = wide(stop) - wide(start);
-  if (is_floating(dtype)) return cast(ceil(distance / wide(step)), DType::int64);
-  return -floor_divide(-distance, wide(step));
+  if (!is_floating(dtype)) return -floor_divide(-distance, wide(step));
+  Var steps = distance / wide(step);
+  // 0.01f is a little short of a hundredth, which only float32's own quotient forgives. That cannot count
+  // far.
+  if (dtype == DType::float32)
+    steps = where(steps < 0x1p22, wide((cast(stop, dtype) - cast(start, dtype)) / cast(step, dtype)), steps);
+  return cast(ceil(steps), DType::int64);
+}
+
+/// The `where` keeps out an FMA, which would make -5e-17 of the 0 in a range, and so -1 of an integer.
+Var evenly_spaced(const Var& first, const Var& step, const Var& index) {
+  return (is_inexact(step.dtype()) ? where(index == 0, 0, index * step) : index * step) + first;
 }
 
 }  // namespace
@@ -63,11 +73,12 @@ Var arange(In start, In stop, In step) {
   if (is_complex(dtype)) reject<TypeError>("a range cannot be complex. Use linspace.");
   const Scalar* fixed_step = literal_value(step.var());
   if (fixed_step != nullptr && !fixed_step->as<bool>()) reject<ValueError>("the step must not be 0.");
-  // A step that is 0 at the call gives a count that iota refuses.
-  const Var count =
-      where(step.var() == 0, -1, maximum(steps_between(start.var(), stop.var(), step.var(), dtype), 0));
+  // A step that is 0 at the call, or a NaN, gives a count that iota refuses.
+  const Var is_bad =
+      is_floating(dtype) ? (step.var() == 0) | isnan(start) | isnan(stop) | isnan(step) : step.var() == 0;
+  const Var count = where(is_bad, -1, maximum(steps_between(start.var(), stop.var(), step.var(), dtype), 0));
   const DType wide = is_floating(dtype) ? DType::float64 : dtype;
-  return cast(cast(iota(count), wide) * cast(step, wide) + cast(start, wide), dtype);
+  return cast(evenly_spaced(cast(start, wide), cast(step, wide), cast(iota(count), wide)), dtype);
 }
 
 Var linspace(In first, In last, In count, std::optional<DType> dtype) {
@@ -78,7 +89,8 @@ Var linspace(In first, In last, In count, std::optional<DType> dtype) {
   const Var to = cast(last, wide);
   const Var index = iota(count.var());
   const Var intervals = maximum(as_extent(count.var()) - 1, 1);
-  const Var points = where(index == intervals, to, index * ((to - from) / intervals) + from);
+  const Var points =
+      where(index == intervals, to, evenly_spaced(from, (to - from) / intervals, cast(index, wide)));
   const DType result = is_complex(wide) && !dtype ? complex_dtype(or_float_x({})) : or_float_x(dtype);
   return cast(is_integer(result) ? floor(real(points)) : points, result);
 }
