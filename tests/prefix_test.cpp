@@ -214,6 +214,9 @@ TEST_P(Search, Interpolates) {
                       batch.input(Doubles{0, 2, 10, 12})),
                Doubles{1, 10, 11});
   batch.expect(interp(points, points, batch.input(Doubles{1, kInf, 3})), Doubles{1, kInf, 3});
+  batch.expect(interp(batch.input(Doubles{0.5, 2, kNan}), points, batch.input(Doubles{-kInf, -kInf, 0})),
+               Doubles{-kInf, -kInf, kNan});
+  batch.expect(interp(-5, batch.input(Doubles{-kInf, 0, 1}), batch.input(Doubles{3, 3, 4})), 3.0);
 
   // Between neighbouring whole numbers, the chord of x^2 lies 1/4 above it at the midpoint.
   const Var grid = batch.input(counting({1000}));

@@ -74,7 +74,11 @@ Var interp(In x, In points, In samples) {
   const Var x1 = make_gather(xs, {right});
   const Var y0 = make_gather(ys, {left});
   const Var y1 = make_gather(ys, {right});
-  return where(at >= x1, y1, where(at < x0, y0, y0 + scale(at - x0, (y1 - y0) / (x1 - x0))));
+  const Var slope = (y1 - y0) / (x1 - x0);
+  const Var from_left = y0 + scale(at - x0, slope);
+  // Beside an infinity, the other end may still tell.
+  const Var from_right = where((y0 == y1) & !isnan(at), y0, y1 + (at - x1) * slope);
+  return where(at >= x1, y1, where(at < x0, y0, where(isnan(from_left), from_right, from_left)));
 }
 
 }  // namespace symx
