@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "support/backend.hpp"
+#include "support/batch.hpp"
 
 namespace tests {
 namespace {
@@ -109,6 +110,16 @@ TEST_P(Stability, SoftmaxIsRecognisedAlongAnyAxisAndThroughIndexing) {
   EXPECT_TRUE(holds(got[1], Doubles{0, 0, -1000, -3000}));
   EXPECT_TRUE(holds(got[2], Doubles{(2000 + ln2) / 2}, {.relative = 1e-15}));
   EXPECT_TRUE(holds(got[3], Doubles{2000, ln2 - 1000}, {.relative = 1e-15}));
+}
+
+TEST_P(Stability, LogarithmsSeeThroughViews) {
+  Batch batch;
+  const Var x = batch.input(Array(Doubles{800, 800, -900, -900}, {2, 2}));
+  constexpr Tolerance kClose{.relative = 1e-15};
+  batch.expect(log(flip(mean(exp(x), 1), 0)), Doubles{-900, 800}, kClose);
+  batch.expect(log((exp(x) + exp(2 * x))(sx::all, 0)), Doubles{1600, -900}, kClose);
+  batch.expect(log((exp(x) + 2)(sx::all, 1)), Doubles{800, std::log(2.0)}, kClose);
+  batch.check();
 }
 
 TEST_P(Stability, StrictMathLeavesAFormulaAsWritten) {

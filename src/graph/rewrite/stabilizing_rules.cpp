@@ -73,18 +73,19 @@ std::optional<Var> as_logsumexp(const Var& total) {
 std::optional<Var> log_of_sum_of_exp(const Node& node) { return as_logsumexp(node.operands[0]); }
 
 std::optional<Var> log_of_mean_of_exp(const Node& node) {
-  const Node& mean = node_of(node.operands[0]);
+  const Viewed viewed(node.operands[0]);
+  const Node& mean = viewed.core();
   if (!mean.is(Op::divide) && !mean.is(Op::multiply)) return std::nullopt;
   const int side = mean.is(Op::multiply) && node_of(mean.operands[0]).on_host ? 0 : 1;
   const Var& factor = mean.operands[side];
   const std::optional<Var> total =
       node_of(factor).on_host ? as_logsumexp(mean.operands[1 - side]) : std::nullopt;
   if (!total) return std::nullopt;
-  return mean.is(Op::divide) ? *total - log(factor) : *total + log(factor);
+  return viewed.around(mean.is(Op::divide) ? *total - log(factor) : *total + log(factor));
 }
 
 /// Whether it is a short sum of exponentials and positive numbers.
-bool is_sum_of_exps(const Var& var, int depth = 4) {
+bool is_sum_of_exps(const Var& var, int depth = 3) {
   const Node& node = node_of(var);
   if (const Scalar* number = literal_value(var)) return number->as<double>() > 0;
   if (!node.is(Op::add)) return exponent_of(var).has_value();
@@ -94,10 +95,12 @@ bool is_sum_of_exps(const Var& var, int depth = 4) {
 
 /// Of log and of log1p, which is what `log(1 + ...)` has become.
 std::optional<Var> log_of_several_exps(const Node& node) {
-  const Node& total = node_of(node.operands[0]);
-  if (!is_floating(node.dtype) || !total.is(Op::add) || !is_sum_of_exps(node.operands[0]))
+  const Viewed viewed(node.operands[0]);
+  const Node& total = viewed.core();
+  if (!is_floating(node.dtype) || !total.is(Op::add) || !is_sum_of_exps(total.operands[0]) ||
+      !is_sum_of_exps(total.operands[1]))
     return std::nullopt;
-  const Var joined = logaddexp(log(total.operands[0]), log(total.operands[1]));
+  const Var joined = viewed.around(logaddexp(log(total.operands[0]), log(total.operands[1])));
   return node.is(Op::log1p) ? softplus(joined) : joined;
 }
 
