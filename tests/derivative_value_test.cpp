@@ -255,6 +255,36 @@ TEST_P(DerivativeValues, OfTheGammaFunctionsHoldToTheFourthOrder) {
   batch.check();
 }
 
+TEST_P(DerivativeValues, OfTheLogarithmOfErfcHoldInBothTails) {
+  // Far out it is -x^2 - log(x) and a constant, but for a term of -1 / (2 x^2).
+  Batch batch;
+  const Var x = batch.input(Doubles{-1000, -30, 1e3, 1e8}), single = batch.input(Floats{-11, 1e3, 1e4});
+  expect_slopes(batch, log(erfc(x)), x,
+                {Doubles{0, 0, -2e3 - 1e-3 + 1e-9, -2e8 - 1e-8}, Doubles{0, 0, -2 + 1e-6 - 3e-12, -2}},
+                {.relative = 1e-14});
+  expect_slopes(batch, log(erfc(single)), single, {Floats{0, -2e3 - 1e-3, -2e4}, Floats{0, -2 + 1e-6, -2}},
+                {.relative = 2e-6});
+  batch.check();
+}
+
+TEST_P(DerivativeValues, OfComplexInverseFunctionsKeepToTheirSideOfACutAndToTheirRange) {
+  const double slope = 1 / std::sqrt(3.0);
+  Batch batch;
+  const auto along_real = [&](const Var& y, const Var& z) { return sx::jvp({y}, {z}, {1})[0]; };
+  const Var z = batch.input(Complexes{{2, 0.0}, {2, -0.0}, {-2, 0.0}, {-2, -0.0}});
+  batch.expect(along_real(asin(z), z), Complexes{{0, slope}, {0, -slope}, {0, -slope}, {0, slope}},
+               kRounding);
+  batch.expect(along_real(acos(z), z), Complexes{{0, -slope}, {0, slope}, {0, slope}, {0, -slope}},
+               kRounding);
+  const Var w = batch.input(Complexes{{0.0, -2}, {-0.0, -2}});
+  batch.expect(along_real(asinh(w), w), Complexes{{0, slope}, {0, -slope}}, kRounding);
+  const Var far = batch.input(Complexes{{1e200, 1e200}});
+  batch.expect(along_real(asinh(far), far) * 1e200, Complexes{{0.5, -0.5}}, kRounding);
+  batch.expect(along_real(atan(far) + atanh(far), far), Complexes{0});
+  batch.expect(real(atan(batch.input(Complexes{1e308}))), Doubles{std::acos(0.0)}, kRounding);
+  batch.check();
+}
+
 TEST_P(DerivativeValues, OfScalarFormulasAreStable) {
   Batch batch;
   const Var x = batch.input(Doubles{-800, -40, 0, 40, 800});

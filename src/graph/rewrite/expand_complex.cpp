@@ -111,7 +111,7 @@ Parts area_tangent(const Parts& z) {
   const Var x = abs(z.re);
   const Var distance = hypot(1 - x, z.im);
   return {copysign(0.25 * log1p(4 * (x / distance) / distance), z.re),
-          0.5 * atan2(2 * z.im, (1 - x) * (1 + x) - z.im * z.im)};
+          0.5 * atan2(z.im, 0.5 * ((1 - x) * (1 + x) - z.im * z.im))};
 }
 
 /// Small whole exponents multiply, as in NumPy, so that i^2 is exactly -1.

@@ -14,6 +14,37 @@ constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
 
 Var nonzero(const Var& x) { return where(x == 0, 1, x); }
 
+/// `f(1 - x^2)`, for an f that is a power. Complex factors stay apart, lest they overflow, and keep the signs
+/// of their zeros, which choose the side of a branch cut.
+template <class F>
+Var of_one_less_square(const Var& x, F f) {
+  if (!is_complex(x.dtype())) return f((1 - x) * (1 + x));
+  return f(complex(1 - real(x), -imag(x))) * f(complex(1 + real(x), imag(x)));
+}
+
+Var arcsine_slope(const Var& x) {
+  return of_one_less_square(x, [](const Var& v) { return rsqrt(v); });
+}
+
+Var area_tangent_slope(const Var& x) {
+  return of_one_less_square(x, [](const Var& v) { return 1 / v; });
+}
+
+Var times_i(const Var& z) { return complex(-imag(z), real(z)); }
+
+/// Far out the difference cancels, and its asymptotic series takes over.
+Var erfcx_slope(const Var& x, const Var& y) {
+  const Var is_far = x > (x.dtype() == DType::float32 ? 8 : 50);
+  const Var u = 0.5 / square(where(is_far, x, 1));
+  const Var series = -kErfSlope * u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u))));
+  return where(is_far, series, 2 * x * y - kErfSlope);
+}
+
+/// It is all but 0 where the derivative of erfcx is about to overflow.
+Var log_erfc_slope(const Var& x) {
+  return where(x < (x.dtype() == DType::float32 ? -9.1 : -26.5), 0, -kErfSlope / make_map(Op::erfcx, {x}));
+}
+
 /// The factor of a function of one operand, x, whose value is y.
 std::optional<Var> unary_slope(Op op, const Var& x, const Var& y) {
   switch (op) {
@@ -33,19 +64,19 @@ std::optional<Var> unary_slope(Op op, const Var& x, const Var& y) {
     case Op::sin: return cos(x);
     case Op::cos: return -sin(x);
     case Op::tan: return 1 + y * y;
-    case Op::asin: return rsqrt((1 - x) * (1 + x));
-    case Op::acos: return -rsqrt((1 - x) * (1 + x));
-    case Op::atan: return 1 / (1 + x * x);
+    case Op::asin: return arcsine_slope(x);
+    case Op::acos: return -arcsine_slope(x);
+    case Op::atan: return is_complex(x.dtype()) ? area_tangent_slope(times_i(x)) : 1 / (1 + x * x);
     case Op::sinh: return cosh(x);
     case Op::cosh: return sinh(x);
     case Op::tanh: return (1 - y) * (1 + y);
-    case Op::asinh: return is_complex(x.dtype()) ? rsqrt(1 + x * x) : 1 / hypot(x, 1);
+    case Op::asinh: return is_complex(x.dtype()) ? arcsine_slope(times_i(x)) : 1 / hypot(x, 1);
     case Op::acosh: return rsqrt(x - 1) * rsqrt(x + 1);
-    case Op::atanh: return 1 / ((1 - x) * (1 + x));
+    case Op::atanh: return area_tangent_slope(x);
     case Op::erf: return kErfSlope * exp(-(x * x));
     case Op::erfc: return -kErfSlope * exp(-(x * x));
-    case Op::erfcx: return 2 * x * y - kErfSlope;
-    case Op::log_erfc: return -kErfSlope / make_map(Op::erfcx, {x});
+    case Op::erfcx: return erfcx_slope(x, y);
+    case Op::log_erfc: return log_erfc_slope(x);
     case Op::erfinv: return exp(y * y) / kErfSlope;
     case Op::lgamma: return digamma(x);
     case Op::tgamma: return y * digamma(x);
