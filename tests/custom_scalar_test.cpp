@@ -83,6 +83,9 @@ TEST_P(CustomScalars, KeepTheirMacrosApart) {
                    scaled("#ifndef K\n # define K 10\n#endif\n#define idx(a) a")(x) +
                    scaled("constexpr T K = 100;")(x),
                Doubles{120, 231});
+  const Var portable =
+      scaled("#ifndef __CUDA_ARCH__\n#define __device__\n#endif\n/* #define 3 things */\n#define \\\nK-3")(x);
+  batch.expect(portable + scaled("#ifndef K\n#define K 1000\n#endif")(x), Doubles{1003, 2000});
   batch.check();
 }
 

@@ -3,7 +3,8 @@
 
 #include <fmt/core.h>
 
-#include <sstream>
+#include <locale>
+#include <set>
 #include <string_view>
 
 #include "core/support.hpp"
@@ -59,19 +60,34 @@ constexpr std::string_view kConstants =
 #include "embedded/formula_constants.inc"
     ;
 
-/// Undefines the macros that the code defines, and restores any of the constants among them.
-std::string end_of_macros(const std::string& code) {
-  std::string text;
-  std::istringstream lines(code);
-  for (std::string line; std::getline(lines, line);) {
-    std::istringstream words(line.substr(0, line.find('(')));
-    char mark = 0;
-    std::string directive;
+/// Those that follow a `#define`, whether or not the preprocessor will come to it.
+std::set<std::string> macros_of(const std::string& code) {
+  constexpr std::string_view kDefine = "define";
+  constexpr const char* kBlanks = " \t\r\n\\";
+  std::set<std::string> names;
+  for (std::size_t at = code.find('#'); at != std::string::npos; at = code.find('#', at + 1)) {
+    const std::size_t word = std::min(code.find_first_not_of(kBlanks, at + 1), code.size());
+    if (code.compare(word, kDefine.size(), kDefine) != 0) continue;
     std::string name;
-    if (words >> mark >> directive >> name && mark == '#' && directive == "define")
-      text += fmt::format("#undef {}\n", name);
+    for (std::size_t i = code.find_first_not_of(kBlanks, word + kDefine.size());
+         i < code.size() && (code[i] == '_' || std::isalnum(code[i], std::locale::classic())); ++i)
+      name += code[i];
+    if (!name.empty() && !std::isdigit(name[0], std::locale::classic())) names.insert(name);
   }
-  return text.empty() ? text : text + std::string(kConstants);
+  return names;
+}
+
+/// The definition, after which the preamble's new macros are gone and the constants are back. NVRTC's
+/// pop_macro would not undefine them.
+std::string with_own_macros(const std::string& definition, const std::string& preamble) {
+  if (preamble.find('#') == std::string::npos) return definition;
+  std::string before;
+  std::string after;
+  for (const std::string& name : macros_of(preamble)) {
+    before += fmt::format("#ifndef {0}\n#define IS_NEW_{0}\n#endif\n", name);
+    after += fmt::format("#ifdef IS_NEW_{0}\n#undef {0}\n#endif\n", name);
+  }
+  return fmt::format("\n{}{}{}{}", before, definition, after, kConstants);
 }
 
 /// Each has its macros and a namespace to itself, in which the names of <math.h> hide the prelude's.
@@ -81,9 +97,9 @@ std::string definitions_of(std::span<const Formula> formulas, const Target& targ
       fmt::format("{}\n{}\n{}", kConstants, target.is_gpu ? kCudaLibm : kCpuLibm, kLibmFunctions);
   for (std::size_t number = 0; number < formulas.size(); ++number) {
     const auto& [code, dtype] = formulas[number];
-    text += fmt::format(
+    const std::string definition = fmt::format(
         "\nnamespace libm::formula{0} {{\nusing T = {1}{2};\n{3}\n"
-        "HELPER T apply({4}) {{\n  return T(\n{5}\n  );\n}}\n{6}}}\n"
+        "HELPER T apply({4}) {{\n  return T(\n{5}\n  );\n}}\n}}\n"
         "namespace formula{0} = libm::formula{0};\n",
         number,
         is_floating(dtype) ? 'f'
@@ -91,7 +107,8 @@ std::string definitions_of(std::span<const Formula> formulas, const Target& targ
                            : 'u',
         8 * size_bytes(dtype), code->preamble,
         join(collect(code->parameters, [](const std::string& name) { return "T " + name; })),
-        code->expression, end_of_macros(code->preamble));
+        code->expression);
+    text += with_own_macros(definition, code->preamble);
   }
   return text;
 }
