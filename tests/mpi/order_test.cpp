@@ -143,6 +143,25 @@ TEST_P(Order, AJacobianIsThatOfTheSumOverTheRanksWhateverItsShape) {
   EXPECT_ERROR(TypeError, jacobian(complex(y, x), x), "complex", "collective");
 }
 
+TEST_P(Order, ACollectiveThatIsNotDifferentiatedLeavesAJacobianAlone) {
+  const Var x = sx::vector<double>("x"), p = sx::scalar<double>("p");
+  const auto step = [&](const Vars& s, const Var&) { return Vars{s[0] * p}; };
+  const Var y = sx::repeat(2, {x + all_reduce(world(), 0 * sum(x))}, step)[0];
+  const auto f = sx::function({x, p}, imag(jacobian(complex(y, y), p)));
+  EXPECT_TRUE(holds(f(Doubles(rank() + 1, 5), 3.0), Doubles(rank() + 1, 30)));
+}
+
+TEST_P(Order, OneRanksCheckInABodyAddsNoCollectiveToTheGradient) {
+  const Var p = sx::scalar<double>("p"), steps = sx::scalar<double>("steps");
+  const Var factor = rank() == 0 ? assert_that(p * p, p > 0, "p must be positive") : p * p;
+  const Var y = sx::while_loop(
+      {1.0, steps}, [](const Vars& s) { return all_reduce(world(), s[1]) > 0; },
+      [&](const Vars& s) {
+        return Vars{s[0] * factor, s[1] - 1};
+      })[0];
+  EXPECT_EQ(sx::function({p, steps}, grad(y, p))(3.0, 2.0).item<double>(), 108);
+}
+
 TEST_P(Order, RanksCutAWhileLoopsHistoryAlikeWhateverTheirSizes) {
   const Var x = sx::vector<double>("x");
   const auto step = [](const Vars& s) {

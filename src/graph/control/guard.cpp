@@ -183,7 +183,9 @@ class Guard {
   /// A derivative's count would be no use as a premise, since it needs all that the while loop does.
   std::size_t position_of_leader(const Node& loop) const {
     const Node& leader = leader_of(loop);
-    return facts_.at(leader.serial >= oldest_ ? &leader : &loop).position;
+    const bool can_be_asked =
+        leader.serial >= oldest_ && !(has_collectives_ && needs_collectives({LoopView(leader).condition()}));
+    return facts_.at(can_be_asked ? &leader : &loop).position;
   }
 
   // ---- Which premises a node can refer to ----

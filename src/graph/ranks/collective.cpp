@@ -48,6 +48,15 @@ bool needs_collectives(const Vars& vars) {
                              [](const Var& each) { return collective_of(node_of(each)) != nullptr; });
 }
 
+std::size_t latest_collective_derivative(const Vars& vars) {
+  std::size_t latest = 0;
+  for (const Var& var : topological_order(vars)) {
+    if (const Collective* own = collective_of(node_of(var)))
+      latest = std::max(latest, own->parts[0].derivative);
+  }
+  return latest;
+}
+
 Var collective_tangent(const Var& y, const Var& tangent) {
   const RoutineView routine(node_of(y));
   const Collective own = derivative_of(y);

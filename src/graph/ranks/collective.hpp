@@ -46,6 +46,8 @@ const Collective* collective_of(const Node& node);
 Var make_collective(Collective collective, const Var& x, const Vars& extents);
 /// Whether computing them takes a collective.
 bool needs_collectives(const Vars& vars);
+/// The highest `derivative` among the collectives behind them, or 0.
+std::size_t latest_collective_derivative(const Vars& vars);
 
 /// Of a collective's result, from that of its array.
 Var collective_tangent(const Var& y, const Var& tangent);

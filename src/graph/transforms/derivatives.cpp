@@ -39,7 +39,7 @@ class Problem {
                        [&](const Var& v) { return active.contains(&node_of(v)); }))
         continue;
       active.try_emplace(&node_of(var));
-      if (node_of(var).is_one_of<Loop>() || collective_of(node_of(var)) != nullptr) crossings_.push_back(var);
+      has_active_collective_ |= collective_of(node_of(var)) != nullptr;
       if (const Var* form = stable_forms_.find(&node_of(var))) pairs_.insert(pairs_.end(), {var, *form});
     }
   }
@@ -62,7 +62,15 @@ class Problem {
     });
   }
 
-  bool may_cross_ranks() const { return needs_collectives(crossings_); }
+  /// Of a collective in a body, only the loop's tangent can tell.
+  bool crosses_ranks() const {
+    if (has_active_collective_ || !needs_collectives(outputs_)) return has_active_collective_;
+    const Derivatives linear =
+        push_forward(outputs_, wrt_, collect(wrt_, placeholder), stable_forms_, Purpose::transpose);
+    const Vars tangents =
+        collect(linear, [](const std::optional<Var>& tangent) { return tangent.value_or(0); });
+    return latest_collective_derivative(tangents) > latest_collective_derivative(outputs_);
+  }
 
   Vars forward(const Vars& tangents) const {
     return finished(push_forward(outputs_, wrt_, tangents, stable_forms_, Purpose::evaluate), outputs_);
@@ -93,7 +101,7 @@ class Problem {
   Vars order_;
   NodeMap<Var> stable_forms_;
   Vars pairs_;
-  Vars crossings_;  // the collectives and loops that depend on wrt
+  bool has_active_collective_ = false;
 };
 
 Vars as_derivatives_of(const Vars& owners, const Vars& derivatives, const char* what) {
@@ -130,7 +138,7 @@ enum class Way { forward, reverse, by_size };
 
 Way choose_way(const Problem& problem, const Var& y, const Var& x, Way preferred) {
   // All ranks seed at once. Forward mode would give the sum over their x, rather than over their y.
-  if (problem.may_cross_ranks()) {
+  if (problem.crosses_ranks()) {
     if (is_complex(y.dtype()))
       reject<TypeError>("{} is complex and comes through a collective. Take its real and imag apart.",
                         describe(y));

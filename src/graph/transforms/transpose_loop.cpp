@@ -155,6 +155,8 @@ class Transposer::LoopTransposition {
     const LoopView leader(leader_of(node_of(var_)));
     const Scalar* count = literal_value(leader.count());
     if (leader.has_lanes() || (count != nullptr && count->as<bool>() && !leader.is_while())) return path_;
+    // Asking again would repeat a collective, on some ranks only.
+    if (needs_collectives({leader.condition()})) return path_;
     return concatenated(path_, Path{{takes_a_step(LoopParts(leader)), true}});
   }
 
