@@ -28,6 +28,7 @@ auto compile_each(const std::vector<SourcePart>& parts, const F& compile) {
   for (std::size_t i = 0; i < parts.size(); ++i) jobs.emplace_back([&, i] { slots[i] = compile(parts[i]); });
   run_side_by_side(jobs);
   std::vector<Result> results;
+  results.reserve(slots.size());
   for (std::optional<Result>& slot : slots) results.push_back(std::move(*slot));
   return results;
 }

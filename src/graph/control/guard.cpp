@@ -182,7 +182,7 @@ class Guard {
 
   /// A derivative's count would be no use as a premise, since it needs all that the while loop does.
   std::size_t position_of_leader(const Node& loop) const {
-    const Node& leader = leader_of(loop);
+    const Node& leader = node_of(leader_of(order_[facts_.at(&loop).position]));
     const bool can_be_asked =
         leader.serial >= oldest_ && !(has_collectives_ && needs_collectives({LoopView(leader).condition()}));
     return facts_.at(can_be_asked ? &leader : &loop).position;

@@ -146,10 +146,10 @@ Var steps_of(const Var& loop) {
   return view.is_while() ? final_of(loop, view.firsts.size() - 1) : view.count();
 }
 
-const Node& leader_of(const Node& loop) {
+Var leader_of(const Var& loop) {
   const LoopView view(loop);
   const Node& count = node_of(view.count());
-  return view.is_derivative && count.is_one_of<Final>() ? node_of(count.operands[0]) : loop;
+  return view.is_derivative && count.is_one_of<Final>() ? count.operands[0] : loop;
 }
 
 Vars recall_parameters(const Var& loop, const Var& step) {

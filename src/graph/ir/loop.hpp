@@ -90,7 +90,7 @@ inline Var final_of(const Var& loop, std::size_t entry) { return make_node(Final
 /// How many steps the loop takes, in each lane if it has lanes.
 Var steps_of(const Var& loop);
 /// The while loop whose steps a derivative takes again, or else the loop itself.
-const Node& leader_of(const Node& loop);
+Var leader_of(const Var& loop);
 /// The loop's parameters at the step of another, as that one can recall them.
 Vars recall_parameters(const Var& loop, const Var& step);
 

@@ -152,7 +152,7 @@ class Transposer::LoopTransposition {
 
   /// What a body captures is not computed unless it takes a step, so the body is a branch too.
   Path path_into_body() const {
-    const LoopView leader(leader_of(node_of(var_)));
+    const LoopView leader(leader_of(var_));
     const Scalar* count = literal_value(leader.count());
     if (leader.has_lanes() || (count != nullptr && count->as<bool>() && !leader.is_while())) return path_;
     // Asking again would repeat a collective, on some ranks only.
