@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/side_by_side.hpp"
 #include "core/support.hpp"
 
 namespace symx {
@@ -41,17 +40,8 @@ Plan::Plan(Program program, std::optional<Itinerary> itinerary, Backend& backend
       backend_(backend),
       arena_(lay_out_arena(program_)),
       is_tiny_(is_one_small_launch(program_.steps)) {
-  const auto load = [&] {
-    if (!program_.source.empty()) module_ = backend.load(program_, settings);
-  };
-  // A GPU's libraries can take as long to start and plan as its kernels to compile.
-  if (backend.memory().device().is_gpu() &&
-      std::ranges::any_of(program_.steps, &Instruction::calls_library)) {
-    run_side_by_side({[&] { prepare_libraries(program_.steps, settings); }, load});
-  } else {
-    load();
-    prepare_libraries(program_.steps, settings);
-  }
+  if (!program_.source.empty()) module_ = backend.load(program_, settings);
+  prepare_libraries(program_.steps, settings);
   program_.source = std::string();
   for (Buffer& buffer : program_.buffers) {
     if (buffer.role == Buffer::kConstant) buffer.constant = place(buffer.constant);

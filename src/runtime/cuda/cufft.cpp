@@ -50,6 +50,7 @@ struct Problem {
 class FftPlan {
  public:
   explicit FftPlan(Problem wanted) : problem(std::move(wanted)) {
+    const std::lock_guard lock(problem.gpu->queue.loading_mutex());
     check(api_.create(&handle_), "start");
     std::vector<long long> lengths = problem.lengths;
     int status = api_.set_auto_allocation(handle_, 0);

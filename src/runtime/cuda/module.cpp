@@ -13,6 +13,7 @@ std::vector<NamedBinary> compile(const std::vector<SourcePart>& parts, int compu
 }
 
 GpuModule::GpuModule(const std::vector<NamedBinary>& binaries, Queue& queue) : queue_(queue) {
+  const std::lock_guard lock(queue_.loading_mutex());
   const ContextScope scope(queue_.context());
   for (const auto& [binary, symbols] : binaries) {
     driver().check(driver().load_module(&modules_.emplace_back(), binary.data()),

@@ -24,6 +24,9 @@ class Queue {
   /// Waits for all that was submitted. It is for destructors too, which ignore the status: at the end of a
   /// process the driver may be gone.
   Status drain() noexcept;
+  /// compute-sanitizer deadlocks if one thread loads kernels while another plans a transform. Nothing of
+  /// symx's is locked under this.
+  std::mutex& loading_mutex() { return loading_mutex_; }
 
  private:
   friend class Turn;
@@ -31,6 +34,7 @@ class Queue {
   Context context_ = nullptr;
   Stream own_ = nullptr;
   Stream recorder_ = nullptr;
+  std::mutex loading_mutex_;
   std::recursive_mutex mutex_;
   int depth_ = 0;  // of Turns
   Stream stream_ = nullptr;
