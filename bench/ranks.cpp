@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdio>
 #include <stdexcept>
 #include <thread>
@@ -88,18 +89,23 @@ void pass(const Ring& ring, const double* x, int to, double* y, int from) {
 /// First the exchange alone, of which only two numbers are read. The stencil then adds a pass over 16 MiB.
 void compare_halos(const Ring& ring) {
   constexpr std::ptrdiff_t kRow = kCount, kRows = 8;
-  std::vector<double> above(kRow), below(kRow);
+  // Half a page from where the block's rows start, which is the quickest place. Where malloc put them, Zen 3
+  // took up to seven times as long.
+  constexpr std::ptrdiff_t kPage = 4096 / sizeof(double);
+  std::vector<double> room(2 * kRow + 2 * kPage);
+  const auto in_page = std::bit_cast<std::uintptr_t>(room.data()) / sizeof(double) % kPage;
+  double *const above = &room[kPage + kPage / 2 - in_page], *const below = above + kRow;
   const auto exchange = [&](const double* x) {
-    pass(ring, x + (kRows - 1) * kRow, ring.after, above.data(), ring.before);
-    pass(ring, x, ring.before, below.data(), ring.after);
+    pass(ring, x + (kRows - 1) * kRow, ring.after, above, ring.before);
+    pass(ring, x, ring.before, below, ring.after);
   };
   const auto corners = [&](const Var& x) {
     return with_halo(ring.ranks, x, 1)(sx::slice(0, sx::none, kRows + 1), -1);
   };
   compare(ring, "with_halo", {kRows, kCount}, corners, [&](const double* x, double* y) {
     exchange(x);
-    y[0] = above.back();
-    y[1] = below.back();
+    y[0] = above[kRow - 1];
+    y[1] = below[kRow - 1];
   });
   const auto stencil = [&](const Var& x) {
     const Var p = with_halo(ring.ranks, x, 1);
@@ -108,7 +114,7 @@ void compare_halos(const Ring& ring) {
   compare(ring, "with_halo and a stencil", {kRows, kCount}, stencil, [&](const double* x, double* y) {
     exchange(x);
     for (int i = 0; i < kRows; ++i, x += kRow, y += kRow) {
-      const double *up = i > 0 ? x - kRow : above.data(), *down = i + 1 < kRows ? x + kRow : below.data();
+      const double *up = i > 0 ? x - kRow : above, *down = i + 1 < kRows ? x + kRow : below;
       for (int j = 0; j < kCount; ++j) y[j] = up[j] + down[j] - 2 * x[j];
     }
   });

@@ -10,6 +10,8 @@ namespace symx {
 namespace {
 
 constexpr std::int64_t kAlignment = 256;
+constexpr std::int64_t kPageBytes = 4096;
+constexpr std::int64_t kLongMessageBytes = 16 * kPageBytes;
 
 /// First fit, with neighbouring gaps joined.
 class Space {
@@ -47,7 +49,10 @@ class Space {
 class Placer {
  public:
   explicit Placer(const Program& program)
-      : program_(program), offsets_(program.buffers.size(), -1), is_freed_(program.buffers.size()) {}
+      : program_(program),
+        offsets_(program.buffers.size(), -1),
+        margins_(program.buffers.size()),
+        is_freed_(program.buffers.size()) {}
 
   /// A loop's body finds the buffers that outlive a step placed already.
   void place(const std::vector<Instruction>& list) {
@@ -57,13 +62,12 @@ class Placer {
         if (program_.buffers[id].role == Buffer::kTemporary && offsets_[id] < 0) last_use[id] = &instruction;
       }
     }
-    const auto bytes_of = [&](BufferId id) {
-      return round_up(program_.buffers[id].size_bytes(), kAlignment);
-    };
     for (const Instruction& instruction : list) {
       for (const BufferId id : instruction.buffers) {
         ensure(!is_freed_[id], "a loop uses a buffer that it does not list");
-        if (last_use.contains(id) && offsets_[id] < 0) offsets_[id] = space_.take(bytes_of(id));
+        if (!last_use.contains(id) || offsets_[id] >= 0) continue;
+        margins_[id] = is_long_message(id, instruction) ? kPageBytes / 2 : 0;
+        offsets_[id] = space_.take(room_of(id)) + margins_[id];
       }
       if (const auto* repeat = std::get_if<Repeat>(&instruction.action)) {
         place(repeat->test);
@@ -72,7 +76,7 @@ class Placer {
       for (const BufferId id : instruction.buffers) {
         const auto found = last_use.find(id);
         if (found == last_use.end() || found->second != &instruction) continue;
-        space_.give_back(offsets_[id], bytes_of(id));
+        space_.give_back(offsets_[id] - margins_[id], room_of(id));
         is_freed_[id] = true;
         last_use.erase(found);
       }
@@ -82,8 +86,20 @@ class Placer {
   ArenaLayout take() { return {std::move(offsets_), space_.size()}; }
 
  private:
+  /// Large arrays tend to start at one place in their pages, and a processor stalls on a load that looks
+  /// like a recent store by those bits alone. Half a page away, a halo arrives a tenth sooner on Zen 3.
+  bool is_long_message(BufferId id, const Instruction& writer) const {
+    return std::holds_alternative<LibraryCall>(writer.action) && writer.communicates() &&
+           program_.buffers[id].size_bytes() >= kLongMessageBytes;
+  }
+
+  std::int64_t room_of(BufferId id) const {
+    return round_up(program_.buffers[id].size_bytes(), kAlignment) + 2 * margins_[id];
+  }
+
   const Program& program_;
   std::vector<std::int64_t> offsets_;
+  std::vector<std::int64_t> margins_;  // in bytes, on either side
   std::vector<bool> is_freed_;
   Space space_;
 };

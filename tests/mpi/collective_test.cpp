@@ -110,6 +110,24 @@ TEST_P(Collectives, AHaloIsThePaddingOfTheWholeArray) {
   }
 }
 
+// The arena gives long messages a margin, and reuses their room.
+TEST_P(Collectives, LongHalosArriveWholeAtEveryStep) {
+  const Array whole = small_integers(DType::float64, {9, 8200});
+  const Var x = sx::matrix<double>("x");
+  const auto steps = [&](const std::function<Var(const Var&)>& with_border) {
+    const auto mixed = [&](const Var& u) {
+      const Var p = with_border(u);
+      return p(sx::slice(sx::none, -2)) + 2 * p(sx::slice(2, sx::none)) - u;
+    };
+    return sx::repeat(3, {x}, [&](const Vars& s, const Var&) { return Vars{mixed(mixed(s[0]))}; })[0];
+  };
+  const mpi::Block rows = line(true).block(9, 0);
+  const Var got = steps([](const Var& u) { return with_halo(line(true), u, 1); });
+  const Var wanted = steps([](const Var& u) { return pad(u, {{1, 1}, {0, 0}}, sx::Edge::wrap); });
+  EXPECT_TRUE(
+      matches(sx::function({x}, got)(part_of(whole, rows)), alone({x}, {part_of(wanted, rows)}, {whole})));
+}
+
 TEST_P(Collectives, SmallAllReducesThatAreReadyTogetherAreOneMessage) {
   const Var x = sx::vector<double>("x"), large = sx::vector<double>("large");
   const Var first = all_reduce(world(), sx::sum(x)), second = all_reduce(world(), x),
