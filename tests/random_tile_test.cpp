@@ -1,8 +1,8 @@
 // Seeded random programs for each of the tiled schedules, at sizes around their tiles' edges. The
 // numbers are small integers, so the results must equal the interpreter's.
 //
-// On a GPU they are planned for a card with one or two multiprocessors, which gives small arrays the
-// schedules of large ones.
+// On a GPU they are planned for a card with one or two multiprocessors, and often no cache, which gives
+// small arrays the schedules of large ones.
 #include <gmock/gmock.h>
 
 #include "runtime/cuda/backend.hpp"
@@ -95,6 +95,7 @@ void check_family(std::uint64_t count, Words words, const std::function<Vars(Cas
   for_each_seed(count, [&](std::uint64_t seed) {
     sx::Target card = sx::cuda::target(0);
     card.multiprocessors = 1 + static_cast<int>(seed % 2);
+    if (seed % 6 != 1) card.cache_bytes = 0;
     if (seed % 3 == 0)
       card = {.is_gpu = true,
               .multiprocessors = 1,
@@ -205,6 +206,22 @@ TEST_P(RandomTiles, RepeatedStencils) {
     return sx::repeat(steps, state, [&](const Vars& now, const Var& step) {
       return RandomStencil(seed, rank).advance(now, coefficients, step);
     });
+  });
+}
+
+TEST_P(RandomTiles, StepsThatOutgrowTheCache) {
+  check_family(6, {"backwards by turns"}, [](Case& c) {
+    const Shape shape{c.near(8, 2, 3), c.near(4, 2, 3), c.near(8, 5, 6)};
+    const Var now = c.input(DType::int32, shape), before = c.input(DType::int32, shape);
+    const int seed = c.random.between(0, 1 << 30);
+    const bool reduces = c.random.chance(0.5);
+    // The longest is replayed as a CUDA graph.
+    const Var steps = c.given(c.random.one_of<int>({1, 4, 7, 67}));
+    return sx::repeat(steps, {now, reshape(before, {now.shape(0), now.shape(1), now.shape(2)})},
+                      [&](const Vars& s, const Var&) {
+                        const Var next = (RandomStencil(seed, 3).mix({s[0]}, 1) - s[1]) % 11;
+                        return Vars{reduces ? next - cast(sum(next) % 5, DType::int32) : next, s[0]};
+                      });
   });
 }
 

@@ -253,7 +253,8 @@ class Assembler {
     if (pending_.empty()) return;
     const std::vector<cuda::Bundle> bundles =
         cuda::merge_launches(std::exchange(pending_, {}), program_.buffers, target_);
-    const bool overlap = target_.overlaps_launches && (bundles.size() > 1 || place_.list != &program_.steps);
+    const bool in_loop = place_.list != &program_.steps;
+    const bool overlap = target_.overlaps_launches && (bundles.size() > 1 || in_loop);
     for (const cuda::Bundle& bundle : bundles) {
       std::string listing = bundle.prologue ? bundle.prologue->listing : "";
       Account account = bundle.prologue ? bundle.prologue->account : Account();
@@ -262,7 +263,9 @@ class Assembler {
         listing += section.listing;
         helpers_.tiles |= section.needs_tiles;
       }
-      EmittedKernel linked = cuda::link(bundle, overlap);
+      // A kernel that outgrows the cache leaves its end there, so that is where the next one should start.
+      const bool alternates = in_loop && account.bytes > target_.cache_bytes;
+      EmittedKernel linked = cuda::link(bundle, {.overlaps = overlap, .alternates = alternates});
       linked.launch.overlaps = overlap && &bundle != bundles.data();
       add_kernel(std::move(linked), listing, std::move(account));
     }

@@ -32,10 +32,11 @@ struct Buffer {
 
 /// Every argument is one 64-bit word: a buffer's address, or a number in its low bytes.
 struct KernelArgument {
-  enum Kind : std::uint8_t { kNumber, kAddress, kContents, kMoving, kSteps };
+  enum Kind : std::uint8_t { kNumber, kAddress, kContents, kMoving, kSteps, kBackwards };
   Kind kind;
   /// The number; the buffer, and for kContents the byte offset in it above bit 32; or an entry of `moving`.
-  /// kSteps is how many steps of its loop the launch takes.
+  /// kSteps is how many steps of its loop the launch takes. kBackwards is 1 and 0 by turns, among the
+  /// launches that have it.
   std::uint64_t word = 0;
 };
 

@@ -21,6 +21,7 @@ struct Target {
   int compute_capability = 0;      // 90 for sm_90
   int resident_threads = 0;        // on one multiprocessor
   int shared_bytes = 0;            // the most that a block may have
+  std::int64_t cache_bytes = 0;    // that all the multiprocessors share
   bool overlaps_launches = false;  // a kernel may start while the one before it ends
   bool contracts = false;          // a sum may take in a product without rounding it
   bool clamps_indices = false;

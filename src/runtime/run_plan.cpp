@@ -61,12 +61,13 @@ class Plan::Run {
 
   // ---- Single instructions ----
 
-  void fill_words(const Launch& launch, std::span<std::uint64_t> words) const {
+  void fill_words(const Launch& launch, std::span<std::uint64_t> words) {
     for (std::size_t i = 0; i < words.size(); ++i) {
       const auto [kind, word] = launch.arguments[i];
       words[i] = kind == KernelArgument::kAddress ? reinterpret_cast<std::uintptr_t>(addresses_[word]) : word;
       if (kind == KernelArgument::kMoving) words[i] = launch.moving[word].value_at(offsets_);
       if (kind == KernelArgument::kSteps) words[i] = steps_at_once_;
+      if (kind == KernelArgument::kBackwards) words[i] = ++sweeps_ % 2;
       if (kind != KernelArgument::kContents) continue;
       const auto buffer = static_cast<std::uint32_t>(word);
       std::memcpy(&words[i], addresses_[buffer] + (word >> 32),
@@ -344,7 +345,8 @@ class Plan::Run {
   Voyage* voyage_;  // null where no other rank waits
   std::int64_t launches_ = 0;
   std::int64_t steps_at_once_ = 1;
-  bool was_open_ = false;  // the gates of the last instruction
+  std::uint64_t sweeps_ = 0;  // the launches so far that may go backwards
+  bool was_open_ = false;     // the gates of the last instruction
 };
 
 void Plan::run(std::span<std::byte*> addresses, std::span<const std::int64_t> offsets,

@@ -26,21 +26,40 @@ std::string heading(int threads, const Section& last) {
   return fmt::format("extern \"C\" __global__ void __launch_bounds__({}{}) ", threads, resident);
 }
 
+std::string either_way(const std::string& backwards) {
+  return backwards + " ? gridDim.x - 1 - blockIdx.x : blockIdx.x";
+}
+
+EmittedKernel link_alone(Section only, bool alternates) {
+  Texts declarations = declarations_of(only, true);
+  if (alternates) {
+    declarations.emplace_back("u32 backwards");
+    only.launch.arguments.push_back({KernelArgument::kBackwards});
+  }
+  return {heading(only.launch.threads_per_block, only),
+          fmt::format("({}) {{\n  using idx = {};\n  const idx block = {};\n{}}}\n", join(declarations),
+                      only.index_type, alternates ? either_way("backwards") : "blockIdx.x", only.body),
+          only.schedule, only.launch};
+}
+
 /// Each section is a lambda with its own parameters.
 class Linker {
  public:
-  Linker(const Bundle& bundle, bool overlaps)
-      : launch_{.tasks = 0}, is_settled_(!overlaps && !bundle.prologue) {
+  Linker(const Bundle& bundle, Linkage linkage)
+      : launch_{.tasks = 0}, is_settled_(!linkage.overlaps && !bundle.prologue) {
     for (const Section& section : bundle.sections)
       launch_.threads_per_block = std::max(launch_.threads_per_block, section.launch.threads_per_block);
     if (bundle.prologue) launch_.threads_per_block = kBlock;
-    if (overlaps) calls_.line("await_previous_kernel();");
+    if (linkage.overlaps) calls_.line("await_previous_kernel();");
     if (bundle.prologue) {
       calls_.line("{};", call(*bundle.prologue, "0"));
       calls_.line("__syncthreads();");
       schedules_.back() += ", run first by every block";
     }
-    std::string block = "blockIdx.x";
+    const std::string place = linkage.alternates ? "place" : "blockIdx.x";
+    if (linkage.alternates)
+      calls_.line("const u32 place = {};", either_way(parameter("u32", {KernelArgument::kBackwards})));
+    std::string block = place;
     for (const Section& section : bundle.sections) {
       const std::string own = call(section, block);
       launch_.tasks += section.launch.tasks;
@@ -50,8 +69,8 @@ class Linker {
       }
       const std::string end =
           parameter("u32", {KernelArgument::kNumber, static_cast<std::uint64_t>(launch_.tasks)});
-      calls_.line("if (blockIdx.x < {}) {{ {}; return; }}", end, own);
-      block = "blockIdx.x - " + end;
+      calls_.line("if ({} < {}) {{ {}; return; }}", place, end, own);
+      block = fmt::format("{} - {}", place, end);
     }
   }
 
@@ -106,14 +125,12 @@ class Linker {
 
 }  // namespace
 
-EmittedKernel link(const Bundle& bundle, bool overlaps) {
-  if (overlaps || bundle.prologue || bundle.sections.size() > 1)
-    return Linker(bundle, overlaps).take(bundle.sections.back());
-  const Section& only = bundle.sections[0];
-  return {heading(only.launch.threads_per_block, only),
-          fmt::format("({}) {{\n  using idx = {};\n  const idx block = blockIdx.x;\n{}}}\n",
-                      join(declarations_of(only, true)), only.index_type, only.body),
-          only.schedule, only.launch};
+EmittedKernel link(const Bundle& bundle, Linkage linkage) {
+  EmittedKernel kernel = linkage.overlaps || bundle.prologue || bundle.sections.size() > 1
+                             ? Linker(bundle, linkage).take(bundle.sections.back())
+                             : link_alone(bundle.sections[0], linkage.alternates);
+  if (linkage.alternates) kernel.schedule += "; forwards and backwards by turns";
+  return kernel;
 }
 
 }  // namespace symx::cuda

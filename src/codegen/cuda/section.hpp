@@ -34,7 +34,10 @@ struct Bundle {
 std::vector<Bundle> merge_launches(std::vector<Bundle> bundles, std::span<const Buffer> buffers,
                                    const Target& target);
 
-/// With `overlaps`, the kernel lets the next one start, and waits for the one before it.
-EmittedKernel link(const Bundle& bundle, bool overlaps);
+struct Linkage {
+  bool overlaps;    // the kernel lets the next one start, and waits for the one before it
+  bool alternates;  // an argument may reverse the order of its blocks
+};
+EmittedKernel link(const Bundle& bundle, Linkage linkage);
 
 }  // namespace symx::cuda

@@ -17,17 +17,19 @@ struct Card {
   int multiprocessors;
   int resident_threads;
   int shared_kib;
+  int cache_mib;
 };
-/// The limits are the architecture's. The multiprocessors, which only guide profit, are one card's.
+/// The limits are the architecture's. The multiprocessors and the cache, which only guide profit, are one
+/// card's.
 constexpr std::array<Card, 8> kTypicalCards{{
-    {75, 40, 1024, 64},     // T4
-    {80, 108, 2048, 163},   // A100
-    {86, 84, 1536, 99},     // A40
-    {89, 142, 1536, 99},    // L40
-    {90, 132, 2048, 227},   // H100
-    {100, 148, 2048, 227},  // B200
-    {103, 148, 2048, 227},
-    {120, 170, 1536, 99},  // RTX 5090
+    {75, 40, 1024, 64, 4},       // T4
+    {80, 108, 2048, 163, 40},    // A100
+    {86, 84, 1536, 99, 6},       // A40
+    {89, 142, 1536, 99, 96},     // L40
+    {90, 132, 2048, 227, 50},    // H100
+    {100, 148, 2048, 227, 126},  // B200
+    {103, 148, 2048, 227, 126},
+    {120, 170, 1536, 99, 96},  // RTX 5090
 }};
 
 Card typical_card(int compute_capability) {
@@ -41,7 +43,8 @@ Card typical_card(int compute_capability) {
 
 Card real_card(int ordinal) {
   return {capability_of(ordinal), attribute_of(ordinal, kMultiprocessors),
-          attribute_of(ordinal, kResidentThreads), attribute_of(ordinal, kMostSharedBytes) >> 10};
+          attribute_of(ordinal, kResidentThreads), attribute_of(ordinal, kMostSharedBytes) >> 10,
+          attribute_of(ordinal, kCacheBytes) >> 20};
 }
 
 }  // namespace
@@ -79,6 +82,7 @@ Target target(int ordinal, int architecture) {
           .compute_capability = card.compute_capability,
           .resident_threads = card.resident_threads,
           .shared_bytes = card.shared_kib << 10,
+          .cache_bytes = std::int64_t{card.cache_mib} << 20,
           .overlaps_launches = card.compute_capability >= kHopper && version >= kFirstDriverToRecordOverlaps};
 }
 

@@ -55,6 +55,7 @@ inline constexpr Status kOutOfMemory = 2;
 inline constexpr Status kNotInitialized = 3;
 enum DeviceAttribute : int {
   kMultiprocessors = 16,
+  kCacheBytes = 38,
   kResidentThreads = 39,
   kCapabilityMajor = 75,
   kCapabilityMinor = 76,
