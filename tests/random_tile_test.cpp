@@ -279,6 +279,17 @@ TEST_P(RandomTiles, ASquareBesideItsTranspose) {
   });
 }
 
+TEST_P(RandomTiles, LargeTransposes) {
+  check_family(8, {"a tile of 64 by 64", "transpose,"}, [](Case& c) -> Vars {
+    const DType dtype = c.random.one_of<DType>({DType::uint8, DType::int16, DType::float32, DType::float32});
+    const int m = c.near(64, 5, 6), n = c.near(64, 5, 6);
+    const Var square = c.input(dtype, {m, m}), wide = c.input(dtype, {m, n}),
+              batch = c.input(dtype, {2, n, m});
+    return {c.random.one_of<Var>({square - 2 * square.T(), square * square.T() + square(0),
+                                  wide.T() * batch(0), flipped(batch) + wide})};
+  });
+}
+
 TEST_P(RandomTiles, ColumnsOfEveryWidth) {
   check_family(10, {""}, [](Case& c) -> Vars {
     const int width = c.random.one_of<int>({2, 3, 4, 5, 7, 8});

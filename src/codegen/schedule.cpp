@@ -89,7 +89,7 @@ cuda::Section cuda::emit(const Kernel& kernel, Buffers buffers, const Target& ta
   if (kernel.running != Kernel::kNo) return emit_prefix(kernel, buffers, target);
   if (suits_product(kernel, target)) return emit_product(kernel, buffers, target);
   if (suits_records(kernel, target)) return emit_records(kernel, buffers);
-  if (suits_transpose(kernel, target)) return emit_transpose(kernel, buffers);
+  if (suits_transpose(kernel, target)) return emit_transpose(kernel, buffers, target);
   return emit_sweep(kernel, buffers, target);
 }
 

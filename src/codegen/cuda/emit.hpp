@@ -26,7 +26,7 @@ Section emit_lanes(const Kernel& kernel, Buffers buffers);
 bool suits_product(const Kernel& kernel, const Target& target);
 Section emit_product(const Kernel& kernel, Buffers buffers, const Target& target);
 bool suits_transpose(const Kernel& kernel, const Target& target);
-Section emit_transpose(const Kernel& kernel, Buffers buffers);
+Section emit_transpose(const Kernel& kernel, Buffers buffers, const Target& target);
 bool suits_records(const Kernel& kernel, const Target& target);
 Section emit_records(const Kernel& kernel, Buffers buffers);
 
