@@ -1,4 +1,5 @@
 // Programs that the fuzzer found to go wrong.
+#include <map>
 #include <numeric>
 
 #include "support/backend.hpp"
@@ -44,6 +45,27 @@ TEST_P(Findings, OnlyRowsThatExistCheckTheirIndices) {
   const Var i = sx::matrix<std::int64_t>("i"), table = sx::vector<double>("table");
   const auto f = sx::function({i, table}, i + table(max(i, {1}, sx::keepdims)));
   EXPECT_TRUE(holds(f(Array(Longs(60, 1), {3, 20}), Doubles{10, 20}), Doubles(60, 21)));
+}
+
+// Inlining each call made NVRTC take minutes.
+TEST(CudaFindings, LongFunctionsAreCompiledOnceInAKernel) {
+  if (!sx::cuda::can_compile()) GTEST_SKIP() << "NVRTC is not installed";
+  const Var x = sx::vector<double>("x");
+  const auto binary_bytes = [&](const std::function<Var(Var)>& f, int calls) {
+    Var total = x;
+    for (int k = 1; k <= calls; ++k) total = total + f(x + k);
+    const auto g = sx::function({x}, total, {.flags = "device=gpu,gpu_arch=sm_90,mode=fast_run"});
+    return sx::cuda::compile(g.source(Doubles(100)), 90, *sx::current_settings()).size();
+  };
+  const std::map<std::string, std::function<Var(Var)>> functions{
+      {"fmod", [](const Var& y) { return fmod(y, 3); }},
+      {"erfinv", [](const Var& y) { return erfinv(y); }},
+      {"log_erfc", [](const Var& y) { return log(erfc(y)); }},
+      {"lgamma", [](const Var& y) { return lgamma(y); }},
+      {"tgamma", [](const Var& y) { return tgamma(y); }},
+      {"digamma", [](const Var& y) { return digamma(y); }},
+      {"trigamma", [](const Var& y) { return grad(sum(digamma(y)), y); }}};
+  for (const auto& [name, f] : functions) EXPECT_LT(binary_bytes(f, 16), 2 * binary_bytes(f, 1)) << name;
 }
 
 // GCC 12 crashes on this kernel at -O1.

@@ -15,6 +15,8 @@ using idx = i64;
 
 #define INLINE __attribute__((always_inline))
 #define HELPER static inline INLINE
+// Compiled once, however often a kernel calls it.
+#define LONG_HELPER static __attribute__((noinline, const))
 
 // For a kernel whose ways are to be shuffled together, instruction by instruction, as clang does unasked.
 // Before GCC 12 the attribute would drop options from the command line.

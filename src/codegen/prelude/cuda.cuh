@@ -12,6 +12,8 @@ using f32 = float;
 using f64 = double;
 
 #define HELPER __device__ __forceinline__
+// Compiled once, however often a kernel calls it.
+#define LONG_HELPER __device__ __noinline__
 
 // A value is one element here. On a CPU it is a vector.
 template <class T>
@@ -48,7 +50,7 @@ HELPER f32 polynomial(f32 x, f32 y, C... rest) {
 }
 
 /// Asking for both compiles the long reduction once.
-__device__ __noinline__ f32 far_sine(f32 x, bool is_cosine) {
+LONG_HELPER f32 far_sine(f32 x, bool is_cosine) {
   f32 both[2];
   sincosf(x, &both[0], &both[1]);
   return is_cosine ? both[1] : both[0];
@@ -97,7 +99,9 @@ HELPER T hypotenuse(T a, T b) {
 }
 
 /// Between these poles CUDA's lgamma cancels, by up to 10 ulp.
-HELPER f64 log_gamma(f64 x) { return x > -30 && x < -2 && x != floor(x) ? log(fabs(tgamma(x))) : lgamma(x); }
+LONG_HELPER f64 log_gamma(f64 x) {
+  return x > -30 && x < -2 && x != floor(x) ? log(fabs(tgamma(x))) : lgamma(x);
+}
 
 /// In a type whose overflow is defined.
 template <class T>

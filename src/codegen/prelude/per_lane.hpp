@@ -8,11 +8,14 @@ HELPER bool is_minus_one(T x) {
   return x < 0 && x == T(-1);
 }
 
+HELPER f32 float_remainder(f32 a, f32 b) { return fmod(a, b); }
+LONG_HELPER f64 float_remainder(f64 a, f64 b) { return fmod(a, b); }
+
 /// Dividing the least integer by -1 would trap, as would dividing by 0.
 template <class T>
 HELPER T trunc_remainder(T a, T b) {
   if constexpr (kHasFraction<T>)
-    return fmod(a, b);
+    return float_remainder(a, b);
   else
     return b == 0 || is_minus_one(b) ? 0 : a % b;
 }
@@ -51,12 +54,12 @@ HELPER T floor_divide(T a, T b) {
 #ifndef __CUDA_ARCH__
 HELPER f64 log_gamma(f64 x) { return lgamma(x); }
 #endif
-HELPER f64 true_gamma(f64 x) { return tgamma(x); }
+LONG_HELPER f64 true_gamma(f64 x) { return tgamma(x); }
 
 constexpr f64 kPi = 3.141592653589793;
 
 /// exp(x^2) erfc(x). The square is split, since exp would magnify its rounding.
-HELPER f64 scaled_erfc(f64 x) {
+LONG_HELPER f64 scaled_erfc(f64 x) {
   if (x < -27) return f64_from_bits(0x7ff0000000000000u);
   if (!(x > 25)) {
     const f64 head = rint(x * 0x1p20) * 0x1p-20;
@@ -67,10 +70,10 @@ HELPER f64 scaled_erfc(f64 x) {
   return series * 0.5641895835477563 / x;
 }
 
-HELPER f64 log_erfc(f64 x) { return x < 0.5 ? log1p(-erf(x)) : log(scaled_erfc(x)) - x * x; }
+LONG_HELPER f64 log_erfc(f64 x) { return x < 0.5 ? log1p(-erf(x)) : log(scaled_erfc(x)) - x * x; }
 
 /// Halley's iteration, from a series near 0 and from Winitzki's approximation elsewhere.
-HELPER f64 inverse_erf(f64 x) {
+LONG_HELPER f64 inverse_erf(f64 x) {
   const f64 size = x < 0 ? -x : x;
   if (size == 1) return x * f64_from_bits(0x7ff0000000000000u);
   const f64 half_root_pi = 0.886226925452758;
@@ -102,7 +105,7 @@ HELPER f64 cotangent_deficit(f64 r) {
 
 /// Reflected to the positive side, stepped up past 10, then by the asymptotic series. The reflection's pole
 /// cancels a logarithm of up to 36, so the leading part of each is kept exact and apart.
-HELPER f64 digamma(f64 x) {
+LONG_HELPER f64 digamma(f64 x) {
   if (x == 0) return -1 / x;
   f64 pole = 0, correction = 0;
   int binade = 0;
@@ -129,7 +132,7 @@ HELPER f64 digamma(f64 x) {
 }
 
 /// The sum of (q + k)^-s over k >= 0, for q > 0: the first terms, then Euler and Maclaurin's series.
-HELPER f64 hurwitz_zeta(f64 s, f64 q) {
+LONG_HELPER f64 hurwitz_zeta(f64 s, f64 q) {
   const int steps = q < 14 + s ? int(15 + s - q) : 0;
   const f64 a = q + steps;
   const f64 bernoulli[] = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
@@ -144,7 +147,7 @@ HELPER f64 hurwitz_zeta(f64 s, f64 q) {
 }
 
 /// The derivative of digamma of this order, which is at least 1.
-HELPER f64 polygamma(f64 order, f64 x) {
+LONG_HELPER f64 polygamma(f64 order, f64 x) {
   const f64 s = order + 1;
   const f64 parity = int(s) % 2 == 0 ? 1 : -1;
   f64 factor = parity;
