@@ -47,7 +47,7 @@ TEST_P(Findings, OnlyRowsThatExistCheckTheirIndices) {
   EXPECT_TRUE(holds(f(Array(Longs(60, 1), {3, 20}), Doubles{10, 20}), Doubles(60, 21)));
 }
 
-// Inlining each call made NVRTC take minutes.
+// With each call inlined, NVRTC takes minutes.
 TEST(CudaFindings, LongFunctionsAreCompiledOnceInAKernel) {
   if (!sx::cuda::can_compile()) GTEST_SKIP() << "NVRTC is not installed";
   const Var x = sx::vector<double>("x");

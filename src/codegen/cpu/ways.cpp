@@ -10,7 +10,7 @@ namespace symx::cpu {
 namespace {
 
 // Costs, in additions. Each way is a copy for the compiler, and needs registers of its own: with AVX2, four
-// gain a third on a sum of Gaussians, and lose to two on Black-Scholes.
+// gain a third on one `exp`, and lose to two on a formula with several such functions.
 constexpr int kLeastChain = 15;  // that of `exp`
 constexpr int kMostForFour = 80;
 constexpr int kMostForTwo = 300;

@@ -8,6 +8,7 @@ HELPER bool is_minus_one(T x) {
   return x < 0 && x == T(-1);
 }
 
+// CUDA's fmod is long only in float64.
 HELPER f32 float_remainder(f32 a, f32 b) { return fmod(a, b); }
 LONG_HELPER f64 float_remainder(f64 a, f64 b) { return fmod(a, b); }
 
