@@ -8,15 +8,22 @@ namespace {
 namespace sx = symx;
 using sx::all, sx::newaxis, sx::Shape, sx::Var, sx::Vars;
 
+Var six_neighbours(const Var& u) {
+  const Var p = pad(u, 1);
+  return p(kBefore, kMiddle, kMiddle) + p(kAfter, kMiddle, kMiddle) + p(kMiddle, kBefore, kMiddle) +
+         p(kMiddle, kAfter, kMiddle) + p(kMiddle, kMiddle, kBefore) + p(kMiddle, kMiddle, kAfter);
+}
+
 Vars wave3d(const Vars& v) {
   return sx::repeat(50, v, [](const Vars& s, const Var&) {
     const Var &u = s[0], &previous = s[1];
-    const Var p = pad(u, 1);
-    const Var neighbours = p(kBefore, kMiddle, kMiddle) + p(kAfter, kMiddle, kMiddle) +
-                           p(kMiddle, kBefore, kMiddle) + p(kMiddle, kAfter, kMiddle) +
-                           p(kMiddle, kMiddle, kBefore) + p(kMiddle, kMiddle, kAfter);
-    return Vars{2 * u - previous + 0.25 * (neighbours - 6 * u), u};
+    return Vars{2 * u - previous + 0.25 * (six_neighbours(u) - 6 * u), u};
   });
+}
+
+Vars poisson3d(const Vars& v) {
+  const auto sweep = [&](const Vars& s, const Var&) { return Vars{(six_neighbours(s[0]) - v[1]) / 6}; };
+  return sx::repeat(50, {v[0]}, sweep);
 }
 
 Vars density(const Vars& v) {
@@ -60,6 +67,8 @@ Vars sobel(const Vars& v) {
 
 Vars symmetrize(const Vars& v) { return {0.5 * (v[0] + v[0].T()) + v[1]}; }
 
+Vars blend(const Vars& v) { return {v[2] * v[0].T() + (1 - v[2]) * v[1]}; }
+
 Vars rigid_motion(const Vars& v) { return {matmul(v[0], v[1]) + v[2]}; }
 
 Var regression_loss(const Vars& w, const Var& x, const Var& y) {
@@ -76,17 +85,21 @@ std::vector<Workload> siblings(bool big) {
   const Shape batch{size(12289, 1543), 1531}, features{1531};
   const Shape field{size(1531, 383), size(2053, 521)}, image{size(3001, 1501), size(4003, 2003)};
   const Shape matrix{size(5003, 2003), size(5003, 2003)}, frames{size(1'000'003, 100'003), 3, 3};
+  const Shape box{size(211, 71), size(263, 83), size(229, 97)};
+  const Shape wide{size(4099, 1201), size(6007, 1801)}, tall{wide[1], wide[0]};
   const auto chemicals = [=] {
     return Arrays{uniform<double>(1, 0.2, 0.8, field), uniform<double>(2, 0, 0.5, field)};
   };
   const auto regression = [] { return network<float>(97, {37, 211, 53, 5}); };
   return {
       {"wave3d", wave3d, units_of({volume, volume})},
+      {"poisson3d", poisson3d, units_of<double>({box, box})},
       {"density", density, units_of({queries, points})},
       {"layer_norm", layer_norm, units_of({batch, features, features, batch})},
       {"gray_scott", gray_scott, chemicals},
       {"sobel", sobel, units_of({image})},
       {"symmetrize", symmetrize, units_of({matrix, matrix})},
+      {"blend", blend, units_of<double>({tall, wide, wide})},
       {"rigid_motion", rigid_motion, units_of<double>({frames, frames, frames})},
       {"regression_mlp", Training{.loss = regression_loss, .rate = 0.01, .steps = 1000}, regression},
   };

@@ -12,10 +12,17 @@ from inputs import Array, Arrays
 from suite import descend
 
 
-def wave3d_step(o: Any, u: Array, previous: Array) -> Arrays:
+def six_neighbours(o: Any, u: Array) -> Array:
     p, m = o.pad1(u), slice(1, -1)
-    neighbours = p[:-2, m, m] + p[2:, m, m] + p[m, :-2, m] + p[m, 2:, m] + p[m, m, :-2] + p[m, m, 2:]
-    return 2 * u - previous + 0.25 * (neighbours - 6 * u), u
+    return p[:-2, m, m] + p[2:, m, m] + p[m, :-2, m] + p[m, 2:, m] + p[m, m, :-2] + p[m, m, 2:]
+
+
+def wave3d_step(o: Any, u: Array, previous: Array) -> Arrays:
+    return 2 * u - previous + 0.25 * (six_neighbours(o, u) - 6 * u), u
+
+
+def poisson3d_step(o: Any, u: Array, source: Array) -> Arrays:
+    return ((six_neighbours(o, u) - source) / 6,)
 
 
 def density(o: Any, queries: Array, points: Array) -> Arrays:
@@ -59,6 +66,10 @@ def sobel(o: Any, image: Array) -> Arrays:
 
 def symmetrize(o: Any, a: Array, b: Array) -> Arrays:
     return (0.5 * (a + a.T) + b,)
+
+
+def blend(o: Any, a: Array, b: Array, weight: Array) -> Arrays:
+    return (weight * a.T + (1 - weight) * b,)
 
 
 def rigid_motion(o: Any, a: Array, b: Array, c: Array) -> Arrays:
