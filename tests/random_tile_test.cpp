@@ -142,11 +142,23 @@ TEST_P(RandomTiles, Stencils) {
   });
 }
 
-TEST_P(RandomTiles, StencilsOverPlanesWithOddRows) {
-  check_family(6, {"a tile in registers"}, [](Case& c) -> Vars {
-    const Var x = c.input(any_real(c.random), {c.near(8, 4, 5), c.near(4, 3, 4), 2 * c.near(8, 3, 4) + 1});
-    const Var y = RandomStencil(c.random.between(0, 1 << 30), 3).mix({x}, 1);
+TEST_P(RandomTiles, StencilsOverPlanes) {
+  check_family(15, {"a tile in registers"}, [](Case& c) -> Vars {
+    const int row = 8 * c.random.between(6, 8) + c.random.one_of<int>({0, 0, 1, -1, 2, 4});
+    const Var x = c.input(any_real(c.random), {c.near(8, 4, 5), c.near(4, 3, 4), row});
+    RandomStencil stencil(c.random.between(0, 1 << 30), 3);
+    const Var y = c.random.one_of<Var>({stencil.star(x), stencil.dense(x), stencil.mix({x}, 1)});
     return c.random.one_of<Vars>({{y}, {y, sum(y)}});
+  });
+}
+
+TEST_P(RandomTiles, StencilsWithDivisionsAndRoots) {
+  check_family(6, {"a tile in registers"}, [](Case& c) -> Vars {
+    const Shape shape = c.random.chance(0.5) ? Shape{c.near(16, 3, 6), c.near(32, 2, 4)}
+                                             : Shape{c.near(8, 4, 5), c.near(4, 3, 4), c.near(8, 6, 8)};
+    const Var x = c.input(any_floating(c.random), shape);
+    const Var y = RandomStencil(c.random.between(0, 1 << 30), x.rank()).star(x);
+    return c.random.one_of<Vars>({{y / 6}, {sqrt(abs(y) / 3), y}, {y / (abs(x) + 1)}, {sqrt(abs(y)) + x}});
   });
 }
 
@@ -260,14 +272,16 @@ TEST_P(RandomTiles, AllPairs) {
 }
 
 TEST_P(RandomTiles, Transposes) {
-  check_family(6, {"transpose,", "transpose,"}, [](Case& c) -> Vars {
+  check_family(8, {"transpose,", "transpose,"}, [](Case& c) -> Vars {
     const DType dtype = c.random.one_of<DType>(
         {DType::uint8, DType::float32, DType::float64, DType::complex64, DType::complex128});
     const int m = c.near(32, 1, 3), n = c.near(32, 1, 3), batch = c.random.one_of<int>({1, 2, 9});
     const Var turned = flipped(c.input(dtype, {batch, n, m}));
-    const Var other = c.input(dtype, {m, n});
-    return c.random.one_of<Vars>(
-        {{turned}, {turned * other, turned + 1}, {pad(turned, {{0, 0}, {1, 2}, {2, 0}})}});
+    const Var other = c.input(dtype, {m, n}), gains = c.input(dtype, {m, 1});
+    return c.random.one_of<Vars>({{turned},
+                                  {turned * other, turned + 1},
+                                  {turned * gains + other},
+                                  {pad(turned, {{0, 0}, {1, 2}, {2, 0}})}});
   });
 }
 

@@ -17,22 +17,41 @@ Var along(const Var& x, int axis, F act) {
 
 }  // namespace
 
+Var RandomStencil::shifted(const Var& x, int axis, int distance) {
+  const int edge = edge_ == 5 ? random_.between(0, 4) : edge_;
+  if (distance == 0) return x;
+  std::vector<std::array<std::int64_t, 2>> widths(x.rank());
+  widths[0] = {radius_, radius_};
+  return along(x, axis, [&](const Var& y) {
+    if (edge == 4) return roll(y, distance, 0);
+    const Var padded = pad(y, widths, static_cast<sx::Edge>(edge));
+    return distance == radius_ ? padded(slice(2 * radius_, none))
+                               : padded(slice(radius_ + distance, distance - radius_));
+  });
+}
+
 Var RandomStencil::shifted(const Var& x) {
   Var moved = x;
-  for (int axis = x.rank() - rank_; axis < x.rank(); ++axis) {
-    const int distance = random_.chance(0.3) ? 0 : random_.between(-radius_, radius_);
-    const int edge = edge_ == 5 ? random_.between(0, 4) : edge_;
-    if (distance == 0) continue;
-    std::vector<std::array<std::int64_t, 2>> widths(x.rank());
-    widths[0] = {radius_, radius_};
-    moved = along(moved, axis, [&](const Var& y) {
-      if (edge == 4) return roll(y, distance, 0);
-      const Var padded = pad(y, widths, static_cast<sx::Edge>(edge));
-      return distance == radius_ ? padded(slice(2 * radius_, none))
-                                 : padded(slice(radius_ + distance, distance - radius_));
-    });
-  }
+  for (int axis = x.rank() - rank_; axis < x.rank(); ++axis)
+    moved = shifted(moved, axis, random_.chance(0.3) ? 0 : random_.between(-radius_, radius_));
   return moved;
+}
+
+Var RandomStencil::star(const Var& x) {
+  Var total = x;
+  for (int axis = x.rank() - rank_; axis < x.rank(); ++axis) {
+    for (const int distance : {-1, radius_}) total = 2 * total - shifted(x, axis, distance);
+  }
+  return total;
+}
+
+Var RandomStencil::dense(const Var& x) {
+  Var total = x;
+  for (int axis = x.rank() - rank_; axis < x.rank(); ++axis) {
+    const Var before = shifted(total, axis, -1);
+    total = total + 2 * before - shifted(total, axis, 1);
+  }
+  return total;
 }
 
 /// Differences on the faces between the cells, and then back on the cells.

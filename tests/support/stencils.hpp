@@ -15,12 +15,17 @@ class RandomStencil {
 
   /// Sums of neighbours, perhaps of other such sums, under one kind of edge or several.
   Var mix(const sx::Vars& fields, int depth);
+  /// A sum of neighbours along one axis at a time.
+  Var star(const Var& x);
+  /// A sum of all the nearest neighbours, across the corners too.
+  Var dense(const Var& x);
   /// Perhaps with its boundary, or all but that, set as a boundary condition would. `old` has the same shape.
   Var with_boundary(const Var& field, const Var& old);
   /// A step of a loop. It may read the coefficients, which are over the grid too, and the step's number.
   sx::Vars advance(const sx::Vars& state, const Var& coefficients, const Var& step);
 
  private:
+  Var shifted(const Var& x, int axis, int distance);
   Var shifted(const Var& x);
   Var staggered(const Var& x);
   Var bounded(const Var& x);

@@ -35,6 +35,10 @@ Section emit_records(const Kernel& kernel, Buffers buffers);
 /// For a stencil, or accesses that whole words would serve: the regions along the edges, and then the
 /// interior, where a point is a patch of neighbours. Empty if that would not pay.
 std::vector<Region> cut_into_patches(const Kernel& kernel, Buffers buffers, const Target& target);
+/// A division or a root has a branch, which no load is moved ahead of, so a patch would wait for memory at
+/// each of its points. These are the operands of its first dear operations, to be computed before any of
+/// those. Empty if later work needs more of what was loaded: it would wait all the same, with more registers.
+Exprs operands_to_gather(const Kernel& kernel, const Exprs& roots);
 /// For a reduction whose rows all read the same elements, a kernel that takes several rows at once.
 /// Any other stays as it is.
 Kernel share_reads_among_rows(Kernel kernel, const Target& target);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <set>
 
 #include "codegen/cuda/emit.hpp"
 #include "codegen/kernel/analysis.hpp"
@@ -17,10 +18,14 @@ constexpr std::int64_t kMostDearCost = 1000;
 constexpr std::int64_t kShortestSide = 16;
 constexpr std::int64_t kLongestStride = 4;
 
+bool is_dear(const Expr& expr) {
+  return expr.kind == Expr::kApply && expr.axes != 0 && info(expr.op).cost > 4;
+}
+
 std::int64_t dear_cost_of(const Kernel& kernel) {
   std::int64_t cost = 0;
   for (const Expr& expr : kernel.exprs) {
-    if (expr.kind == Expr::kApply && expr.axes != 0 && info(expr.op).cost > 4) cost += info(expr.op).cost;
+    if (is_dear(expr)) cost += info(expr.op).cost;
   }
   return cost;
 }
@@ -31,6 +36,33 @@ bool has_neighbours(const std::vector<Access>& accesses) {
     return access.address.axes() != 0 &&
            ++counts[{access.buffer, access.is_store, access.address.terms()}] > 1;
   });
+}
+
+/// Whether no access can meet the edges of two axes at once.
+bool is_star(const Kernel& kernel) {
+  return std::ranges::all_of(accesses_of(kernel), [](const Access& access) {
+    const auto is_bent = [](const IndexExpr::Term& term) { return term.atom.dividend != nullptr; };
+    return std::ranges::count_if(access.address.terms(), is_bent) <= 1;
+  });
+}
+
+enum class Form : std::uint8_t { row, rows, brick, column };
+
+/// A column through the planes keeps their guards, and shares them. Cutting their edges off instead takes a
+/// star 1.1 to 1.4 times as long, but a stencil with many reads across the corners is quicker without guards.
+Form choose_form(const Kernel& kernel, const Box& box, const std::vector<int>& axes, std::int64_t width) {
+  constexpr std::size_t kMostGuarded = 12;
+  const auto is_long = [&](int from_end) {
+    return std::ssize(axes) >= from_end && box[axes.end()[-from_end]].size() >= kShortestSide;
+  };
+  if (is_long(3)) {
+    const int planes = axes.end()[-3];
+    const bool crosses_planes = box[planes] != whole_box(kernel.domain)[planes];
+    if (crosses_planes && is_star(kernel)) return Form::column;
+    if (crosses_planes && accesses_of(kernel).size() > kMostGuarded) return Form::brick;
+    if (width == 1) return Form::column;
+  }
+  return is_long(2) ? Form::rows : Form::row;
 }
 
 /// How many points along the axis make up accesses of 16 bytes, or of as many as the rows are aligned to. 0
@@ -88,6 +120,28 @@ Region interior_region(const Domain& domain, const Box& box, const Shape& patch)
 
 }  // namespace
 
+Exprs operands_to_gather(const Kernel& kernel, const Exprs& roots) {
+  std::set<ExprId> loaded;  // what follows from loads by cheap work alone
+  std::set<ExprId> late;    // what follows from a dear operation
+  Exprs gathered;
+  for (const ExprId id : needed_by(kernel, roots)) {
+    const Expr& expr = kernel[id];
+    const auto uses = [&](const std::set<ExprId>& some) {
+      return std::ranges::any_of(expr.operands, [&](ExprId operand) { return some.contains(operand); });
+    };
+    if (uses(late)) {
+      if (uses(loaded)) return {};
+      late.insert(id);
+    } else if (is_dear(expr)) {
+      gathered.insert(gathered.end(), expr.operands.begin(), expr.operands.end());
+      late.insert(id);
+    } else if (uses(loaded) || (expr.kind == Expr::kLoad && expr.axes != 0)) {
+      loaded.insert(id);
+    }
+  }
+  return gathered;
+}
+
 std::vector<Region> cut_into_patches(const Kernel& kernel, Buffers buffers, const Target& target) {
   const Domain& domain = kernel.domain;
   const bool is_map = domain.inner == 0;
@@ -114,16 +168,19 @@ std::vector<Region> cut_into_patches(const Kernel& kernel, Buffers buffers, cons
   const std::int64_t width = patch[axes.back()] =
       fitting(choose_width(accesses_of(straight), buffers, axes.back()), 1);
   if (width == 0 || box[axes.back()].size() < 2 * kShortestSide) return {};
-  const auto is_long = [&](int from_end) {
-    return std::ssize(axes) >= from_end && box[axes.end()[-from_end]].size() >= kShortestSide;
-  };
-  if (width == 1 && is_long(3)) {
-    // A column through the planes shares their guards. Cutting their edges off instead took 1.1 times as
-    // long.
-    patch[axes.end()[-3]] = fitting(8, 1);
-    for (const int axis : std::span(axes).last(2)) box[axis] = whole_box(domain)[axis];
-  } else if (is_long(2)) {
-    patch[axes.end()[-2]] = fitting(4, width);
+  switch (choose_form(kernel, box, axes, width)) {
+    case Form::row: break;
+    case Form::rows: patch[axes.end()[-2]] = fitting(4, width); break;
+    case Form::brick:
+      patch[axes.end()[-3]] = fitting(4, width);
+      patch[axes.end()[-2]] = fitting(2, width * patch[axes.end()[-3]]);
+      break;
+    case Form::column: {
+      // Dear operations run one after another, so they need more threads to hide behind.
+      const std::int64_t points = width == 1 && dear_cost_of(straight) > 0 ? 4 : 8;
+      patch[axes.end()[-3]] = fitting(std::max<std::int64_t>(points / width, 2), width);
+      for (const int axis : std::span(axes).last(2)) box[axis] = whole_box(domain)[axis];
+    }
   }
   if (std::any_of(box.begin(), box.end(), [](const Span& span) { return span.size() < 2; })) return {};
 

@@ -127,6 +127,7 @@ class Emitter final : public ThreadPrinter {
   void point(const Pass& pass, const char* position) {
     decode(geometry_.swept, position);
     load_together(pass.roots);
+    if (domain_.inner == 0) values(operands_to_gather(kernel_, pass.roots));
     accumulate_all(pass);
     store_together(pass.stores);
   }
