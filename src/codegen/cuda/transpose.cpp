@@ -118,19 +118,20 @@ class TransposeEmitter final : public ThreadPrinter {
     Section section =
         finish("transpose", blocks, kBlock, fmt::format(", each with a tile of {0} by {0}", side_));
     // Left to itself, the compiler saves registers by taking the loads a few at a time.
-    if (side_ == kWideSide) section.resident_blocks = 3;
+    if (side_ == kWideSide || !early.empty()) section.resident_blocks = 2;
     section.launch.shared_bytes = bytes;
     section.can_share = section.needs_tiles = true;
     return section;
   }
 
  private:
-  /// The first few that run along the written axis.
+  /// The first few that run along the written axis, or have one element for each line along it.
   Exprs straight_loads() const {
     Exprs loads;
     for (const Access& access : accesses_of(kernel_)) {
+      const AxisSet within_tile = access.address.axes() & (bit(transpose_.read) | bit(transpose_.written));
       if (!access.is_store && loads.size() < kMostHeld &&
-          finest_axis(domain_, access.address) == transpose_.written)
+          (finest_axis(domain_, access.address) == transpose_.written || within_tile == bit(transpose_.read)))
         loads.push_back(access.value);
     }
     return loads;
@@ -138,7 +139,8 @@ class TransposeEmitter final : public ThreadPrinter {
 
   bool reads_both_ways() const {
     return std::ranges::any_of(straight_loads(), [&](ExprId id) {
-      return kernel_[id].source == kernel_[transpose_.loads[0]].source;
+      return kernel_[id].source == kernel_[transpose_.loads[0]].source &&
+             (kernel_[id].axes & bit(transpose_.written)) != 0;
     });
   }
 
