@@ -57,6 +57,16 @@ TEST_P(Replay, FollowsArraysAndScalars) {
                [&](int call) { return plain_staged(ripples(size_at(call)), 3); });
 }
 
+// A GPU starts each of these kernels while the last call's is still writing the end that it reads first.
+TEST_P(Replay, ALargeCallSeesAllThatTheOneBeforeWrote) {
+  constexpr int kLength = 1 << 22;
+  const Var x = sx::vector<double>("x");
+  const auto f = sx::function({x}, flip(x, 0) + 1);
+  Array state = Array(list_of(kLength, [](int i) { return 1.0 * i; })).to(sx::current_device());
+  for (int call = 0; call < kCalls; ++call) state = f(state);
+  EXPECT_TRUE(holds(state, list_of(kLength, [](int i) { return 1.0 * i + kCalls; })));
+}
+
 TEST_P(Replay, CountsTheSameLaunchesAndKeepsNoMemory) {
   const Var x = sx::vector<double>("x"), a = sx::scalar<double>("a");
   const auto f = sx::function({x, a}, staged(x, a));

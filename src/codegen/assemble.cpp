@@ -254,7 +254,6 @@ class Assembler {
     const std::vector<cuda::Bundle> bundles =
         cuda::merge_launches(std::exchange(pending_, {}), program_.buffers, target_);
     const bool in_loop = place_.list != &program_.steps;
-    const bool overlap = target_.overlaps_launches && (bundles.size() > 1 || in_loop);
     for (const cuda::Bundle& bundle : bundles) {
       std::string listing = bundle.prologue ? bundle.prologue->listing : "";
       Account account = bundle.prologue ? bundle.prologue->account : Account();
@@ -265,8 +264,13 @@ class Assembler {
       }
       // A kernel that outgrows the cache leaves its end there, so that is where the next one should start.
       const bool alternates = in_loop && account.bytes > target_.cache_bytes;
-      EmittedKernel linked = cuda::link(bundle, {.overlaps = overlap, .alternates = alternates});
-      linked.launch.overlaps = overlap && &bundle != bundles.data();
+      EmittedKernel linked =
+          cuda::link(bundle, {.overlaps = target_.overlaps_launches, .alternates = alternates});
+      // A call's first kernel may overlap the call before, if it is too large to crowd onto the first
+      // multiprocessors that come free.
+      const bool opens_call = !in_loop && program_.steps.empty() &&
+                              linked.launch.tasks * linked.launch.threads_per_block > 2 * target_.threads();
+      linked.launch.overlaps = target_.overlaps_launches && (&bundle != bundles.data() || opens_call);
       add_kernel(std::move(linked), listing, std::move(account));
     }
   }
