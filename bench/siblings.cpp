@@ -26,6 +26,15 @@ Vars poisson3d(const Vars& v) {
   return sx::repeat(50, {v[0]}, sweep);
 }
 
+Vars allen_cahn(const Vars& v) {
+  return sx::repeat(50, {v[0]}, [&](const Vars& s, const Var&) {
+    const Var &u = s[0], &roughness = v[1];
+    Var around = -6 * u;
+    for (int axis = 0; axis < 3; ++axis) around = around + (roll(u, 1, axis) + roll(u, -1, axis));
+    return Vars{u + 0.05 * (1 + roughness) * (around + u - u * u * u)};
+  });
+}
+
 Vars density(const Vars& v) {
   const double bandwidth = 0.1;
   const Var d = v[0](all, newaxis, all) - v[1](newaxis, all, all);
@@ -69,6 +78,10 @@ Vars symmetrize(const Vars& v) { return {0.5 * (v[0] + v[0].T()) + v[1]}; }
 
 Vars blend(const Vars& v) { return {v[2] * v[0].T() + (1 - v[2]) * v[1]}; }
 
+Vars channels_first(const Vars& v) { return {v[2] + v[1](all, newaxis) * transpose(v[0], {0, 2, 1})}; }
+
+Vars rescale(const Vars& v) { return {v[1](all, newaxis) * v[0].T() / (2 + v[2]) - v[3]}; }
+
 Vars rigid_motion(const Vars& v) { return {matmul(v[0], v[1]) + v[2]}; }
 
 Var regression_loss(const Vars& w, const Var& x, const Var& y) {
@@ -87,6 +100,9 @@ std::vector<Workload> siblings(bool big) {
   const Shape matrix{size(5003, 2003), size(5003, 2003)}, frames{size(1'000'003, 100'003), 3, 3};
   const Shape box{size(211, 71), size(263, 83), size(229, 97)};
   const Shape wide{size(4099, 1201), size(6007, 1801)}, tall{wide[1], wide[0]};
+  const Shape cell{size(157, 61), size(331, 107), size(292, 92)};
+  const Shape pixels{size(37, 7), 1009, 611}, planes{pixels[0], 611, 1009};
+  const std::int64_t m = size(3001, 1103), n = size(4507, 1709);
   const auto chemicals = [=] {
     return Arrays{uniform<double>(1, 0.2, 0.8, field), uniform<double>(2, 0, 0.5, field)};
   };
@@ -94,12 +110,15 @@ std::vector<Workload> siblings(bool big) {
   return {
       {"wave3d", wave3d, units_of({volume, volume})},
       {"poisson3d", poisson3d, units_of<double>({box, box})},
+      {"allen_cahn", allen_cahn, units_of({cell, cell})},
       {"density", density, units_of({queries, points})},
       {"layer_norm", layer_norm, units_of({batch, features, features, batch})},
       {"gray_scott", gray_scott, chemicals},
       {"sobel", sobel, units_of({image})},
       {"symmetrize", symmetrize, units_of({matrix, matrix})},
       {"blend", blend, units_of<double>({tall, wide, wide})},
+      {"channels_first", channels_first, units_of({pixels, {611}, planes})},
+      {"rescale", rescale, units_of<double>({{n, m}, {m}, {n}, {m, n}})},
       {"rigid_motion", rigid_motion, units_of<double>({frames, frames, frames})},
       {"regression_mlp", Training{.loss = regression_loss, .rate = 0.01, .steps = 1000}, regression},
   };

@@ -25,6 +25,11 @@ def poisson3d_step(o: Any, u: Array, source: Array) -> Arrays:
     return ((six_neighbours(o, u) - source) / 6,)
 
 
+def allen_cahn_step(o: Any, u: Array, roughness: Array) -> Arrays:
+    around = sum((o.roll(u, 1, axis) + o.roll(u, -1, axis) for axis in range(3)), start=-6 * u)
+    return (u + 0.05 * (1 + roughness) * (around + u - u * u * u),)
+
+
 def density(o: Any, queries: Array, points: Array) -> Arrays:
     bandwidth = 0.1
     d = queries[:, None, :] - points[None, :, :]
@@ -70,6 +75,14 @@ def symmetrize(o: Any, a: Array, b: Array) -> Arrays:
 
 def blend(o: Any, a: Array, b: Array, weight: Array) -> Arrays:
     return (weight * a.T + (1 - weight) * b,)
+
+
+def channels_first(o: Any, x: Array, gain: Array, skip: Array) -> Arrays:
+    return (skip + gain[:, None] * x.swapaxes(1, 2),)
+
+
+def rescale(o: Any, a: Array, left: Array, right: Array, b: Array) -> Arrays:
+    return (left[:, None] * a.T / (2 + right) - b,)
 
 
 def rigid_motion(o: Any, a: Array, b: Array, c: Array) -> Arrays:

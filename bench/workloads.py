@@ -103,6 +103,9 @@ def sibling_workloads(size: Size) -> Iterator[Workload]:
     box = (size(211, 71), size(263, 83), size(229, 97))
     fields = partial(units, box, box, dtype="float64")
     yield stencil("poisson3d", "loop", siblings.poisson3d_step, fields, steps=50, carried=1)
+    cell = (size(157, 61), size(331, 107), size(292, 92))
+    phases = partial(units, cell, cell)
+    yield stencil("allen_cahn", "loop", siblings.allen_cahn_step, phases, steps=50, carried=1)
     points = partial(units, (size(20011, 2003), 2), (size(30011, 3001), 2))
     yield Workload("density", "fused", siblings.density, points)
     m, n = size(12289, 1543), 1531
@@ -119,6 +122,12 @@ def sibling_workloads(size: Size) -> Iterator[Workload]:
     m, n = size(4099, 1201), size(6007, 1801)
     layers = partial(units, (n, m), (m, n), (m, n), dtype="float64")
     yield Workload("blend", "fused", siblings.blend, layers, least_bytes=32 * m * n)
+    count, m, n = size(37, 7), 1009, 611
+    images = partial(units, (count, m, n), (n,), (count, n, m))
+    yield Workload("channels_first", "fused", siblings.channels_first, images, least_bytes=12 * count * m * n)
+    m, n = size(3001, 1103), size(4507, 1709)
+    factors = partial(units, (n, m), (m,), (n,), (m, n), dtype="float64")
+    yield Workload("rescale", "fused", siblings.rescale, factors, least_bytes=24 * m * n)
     n = size(1_000_003, 100_003)
     frames = partial(units, *[(n, 3, 3)] * 3, dtype="float64")
     yield Workload("rigid_motion", "fused", siblings.rigid_motion, frames, least_bytes=8 * 4 * 9 * n)
